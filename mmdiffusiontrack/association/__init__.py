@@ -1,0 +1,1 @@
+"""Tracking on arrays: no torch and no registry."""

@@ -1,0 +1,74 @@
+"""The one track life cycle: started, confirmed, lost, expired."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+UNCONFIRMED = 0
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The objects that a tracker reports in one frame."""
+
+    ids: np.ndarray  # (N,) from 1
+    bboxes: np.ndarray  # (N, 4) x1 y1 x2 y2 in pixels
+    scores: np.ndarray  # (N,)
+    labels: np.ndarray  # (N,) classes, from 0
+    detection_indices: np.ndarray  # (N,) rows of the input; -1 for a box that is not one of them
+    distances: np.ndarray | None = field(default=None, kw_only=True)  # (N,) if given or estimated
+    deviations: np.ndarray | None = field(default=None, kw_only=True)  # (N,) of estimated distances
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class TrackTable:
+    """A row per live track, and a column, as an attribute, per fact about it.
+
+    A track gets its id when it is confirmed, so that false starts leave no holes in the numbering.
+    `columns` are the owner's own, each given as an empty array of its shape and type.
+    """
+
+    def __init__(self, **columns: np.ndarray) -> None:
+        self.ids = np.empty(0, int)
+        self.labels = np.empty(0, int)
+        self.seen = np.empty(0)  # time of the last observation, in seconds
+        vars(self).update(columns)
+        self._names = ["ids", "labels", "seen", *columns]
+        self._last_id = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        raise AttributeError(name)  # declares to type checkers that the owner's columns are arrays
+
+    def start(self, time: float, labels: np.ndarray, **columns: np.ndarray) -> np.ndarray:
+        """Add unconfirmed tracks, with zeros in the columns not given, and return their rows."""
+        before, count = len(self), len(labels)
+        columns |= {"labels": labels, "seen": np.full(count, time)}
+        state = vars(self)
+        for name in self._names:
+            old = state[name]
+            new = columns[name] if name in columns else np.zeros((count, *old.shape[1:]), old.dtype)
+            state[name] = np.concatenate([old, new], dtype=old.dtype)
+        return np.arange(before, before + count)
+
+    def confirm(self, rows: np.ndarray) -> None:
+        """Give an id to each of `rows` that has none."""
+        rows = rows[self.ids[rows] == UNCONFIRMED]
+        self.ids[rows] = np.arange(self._last_id + 1, self._last_id + 1 + len(rows))
+        self._last_id += len(rows)
+
+    def expire(self, time: float, max_lost_seconds: float, max_unconfirmed_seconds: float) -> None:
+        """Drop the tracks that have gone unseen for too long by `time`."""
+        limits = np.where(self.ids, time - max_lost_seconds - 1e-6, time - max_unconfirmed_seconds - 1e-6)
+        self.keep(self.seen >= limits)
+
+    def keep(self, mask: np.ndarray) -> None:
+        rows = mask.nonzero()[0]
+        if len(rows) < len(mask):
+            state = vars(self)
+            for name in self._names:
+                state[name] = state[name].take(rows, 0)

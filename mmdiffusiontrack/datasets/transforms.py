@@ -1,0 +1,153 @@
+"""Transforms that treat all frames of a clip alike.
+
+A clip is mmdet's dict of lists, an entry per frame, and ends in `mmdet.PackTrackInputs`.
+Boxes are never clipped: MOT labels cover the whole body. Sizes are (width, height).
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+
+from mmdiffusiontrack.association.boxes import areas, intersections, warp_boxes
+from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.registry import TRANSFORMS
+
+Clip = dict[str, list[Any]]
+
+GREY = (114, 114, 114)
+# Each per-box key of a clip, with the instance's key that fills it and its type.
+BOX_KEYS = {
+    "gt_bboxes": ("bbox", np.float32),
+    "gt_bboxes_labels": ("bbox_label", np.int64),
+    "gt_instances_ids": ("instance_id", np.int64),
+}
+
+
+def warp_frame(clip: Clip, index: int, matrix: np.ndarray, size: tuple[int, int], min_inside: float = 0.2) -> None:
+    """Apply the affine `matrix` (2, 3) to one frame, and drop the boxes that end up tiny or mostly outside."""
+    # OpenCV measures from pixel centres, and boxes from pixel edges.
+    centred = np.column_stack([matrix[:, :2], matrix[:, 2] + matrix[:, :2].sum(1) / 2 - 0.5])
+    clip["img"][index] = cv2.warpAffine(clip["img"][index], centred, size, borderValue=GREY)
+    clip["img_shape"][index] = size[::-1]
+    boxes = clip["gt_bboxes"][index] = warp_boxes(clip["gt_bboxes"][index], matrix).astype(np.float32)
+    kept = intersections(boxes, np.array([0, 0, *size])) > min_inside * areas(boxes)
+    kept &= (boxes[:, 2:] - boxes[:, :2] > 2).all(1)
+    for key in BOX_KEYS:
+        clip[key][index] = clip[key][index][kept]
+
+
+@TRANSFORMS.register_module()
+class LoadClip(BaseTransform):
+    """Read each frame's image, unless the clip has them, and its boxes to learn."""
+
+    def transform(self, clip: Clip) -> Clip:
+        if "img" not in clip:
+            images = {path: read_image(Path(path)) for path in set(clip["img_path"])}
+            clip["img"] = [images[path] for path in clip["img_path"]]
+        clip["ori_shape"] = [image.shape[:2] for image in clip["img"]]
+        clip["img_shape"] = list(clip["ori_shape"])
+        kept = [[box for box in boxes if not box["ignore_flag"]] for boxes in clip["instances"]]
+        for key, (name, dtype) in BOX_KEYS.items():
+            clip[key] = [np.array([box[name] for box in boxes], dtype) for boxes in kept]
+        clip["gt_bboxes"] = [boxes.reshape(-1, 4) for boxes in clip["gt_bboxes"]]
+        return clip
+
+
+@TRANSFORMS.register_module()
+class Letterbox(BaseTransform):
+    """Scale each frame to fit `size`, and put it at the top left of a grey canvas.
+
+    Args:
+        divisor: If given, the canvas is only the scaled frame, rounded up to a multiple of this.
+    """
+
+    def __init__(self, size: tuple[int, int], divisor: int | None = None) -> None:
+        self.size, self.divisor = size, divisor
+
+    def transform(self, clip: Clip) -> Clip:
+        clip["scale_factor"] = []
+        for index, image in enumerate(clip["img"]):
+            original = image.shape[1::-1]
+            ratio = min(limit / side for limit, side in zip(self.size, original, strict=True))
+            width, height = (max(int(side * ratio + 1e-6), 1) for side in original)
+            canvas = (
+                [math.ceil(side / self.divisor) * self.divisor for side in (width, height)]
+                if self.divisor
+                else self.size
+            )
+            resized = cv2.resize(image, (width, height))
+            clip["img"][index] = cv2.copyMakeBorder(
+                resized, 0, canvas[1] - height, 0, canvas[0] - width, cv2.BORDER_CONSTANT, value=GREY
+            )
+            clip["img_shape"][index] = (canvas[1], canvas[0])
+            clip["scale_factor"].append((width / original[0], height / original[1]))
+            clip["gt_bboxes"][index] = clip["gt_bboxes"][index] * np.tile(clip["scale_factor"][-1], 2).astype(
+                np.float32
+            )
+        return clip
+
+
+@TRANSFORMS.register_module()
+class ClipAffine(BaseTransform):
+    """One random view of `size` for the whole clip, and a little camera shake for each frame.
+
+    Args:
+        scale: Range of the zoom, sampled evenly in its logarithm.
+        degrees: Largest rotation, and `shear` the largest shear, in degrees.
+        flip: Probability of mirroring.
+        shake: Deviation of each frame's own shift, as a share of the view's height.
+        focus: Probability that the view is placed around one of the objects.
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int],
+        scale: tuple[float, float] = (1.0, 1.0),
+        degrees: float = 0.0,
+        shear: float = 0.0,
+        flip: float = 0.5,
+        shake: float = 0.0,
+        focus: float = 0.0,
+    ) -> None:
+        self.size, self.scale, self.degrees, self.shear = (size[0], size[1]), scale, degrees, shear
+        self.flip, self.shake, self.focus = flip, shake, focus
+
+    def transform(self, clip: Clip) -> Clip:
+        random, view, boxes = np.random, np.array(self.size), clip["gt_bboxes"][0]
+        zoom = math.exp(random.uniform(*np.log(self.scale)))
+        slant = np.tan(np.radians(random.uniform(-self.shear, self.shear, 2)))
+        linear = cv2.getRotationMatrix2D((0, 0), random.uniform(-self.degrees, self.degrees), zoom)[:, :2]
+        linear = np.array([[1, slant[0]], [slant[1], 1]]) @ linear
+        if random.random() < self.flip:
+            linear[0] *= -1
+
+        middle = np.array(clip["img"][0].shape[1::-1]) / 2
+        slack = np.abs(middle - view / zoom / 2)  # the view stays inside the frame, or the frame inside the view
+        centre = middle + slack * random.uniform(-1, 1, 2)
+        if len(boxes) and random.random() < self.focus:
+            target = boxes[random.randint(len(boxes))].reshape(2, 2).mean(0)
+            centre = np.clip(target + view / zoom * random.uniform(-0.4, 0.4, 2), middle - slack, middle + slack)
+        for index in range(len(clip["img"])):
+            offset = view / 2 - linear @ centre + random.normal(0, self.shake * view[1], 2)
+            warp_frame(clip, index, np.column_stack([linear, offset]), self.size)
+        return clip
+
+
+@TRANSFORMS.register_module()
+class ClipColorJitter(BaseTransform):
+    """One random change of saturation, contrast, brightness and tint for the whole clip."""
+
+    def __init__(self, strength: float = 0.3) -> None:
+        self.strength = strength
+
+    def transform(self, clip: Clip) -> Clip:
+        saturation, contrast, brightness, *tint = np.random.uniform(-self.strength, self.strength, 6)
+        colours = (1 + 2 * saturation) * np.eye(3) - 2 * saturation / 3
+        gains = (1 + contrast) * (1 + np.array(tint) / 3)
+        matrix = np.column_stack([gains[:, None] * colours, np.full(3, 114 * (brightness - contrast))])
+        clip["img"] = [cv2.transform(image, matrix) for image in clip["img"]]
+        return clip

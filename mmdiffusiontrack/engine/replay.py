@@ -1,0 +1,74 @@
+"""Training on a frozen backbone at a fraction of its cost."""
+
+import random
+from collections import deque
+from typing import Any
+
+import torch
+from mmdet.structures import TrackDataSample
+from mmengine.model import is_model_wrapper
+from mmengine.runner import IterBasedTrainLoop
+from torch import Tensor
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
+from mmdiffusiontrack.registry import LOOPS
+
+Encoded = tuple[list[Tensor], TrackDataSample]  # the backbone's (T, C, H, W) maps, and the clip's labels
+
+
+@LOOPS.register_module()
+class ReplayTrainLoop(IterBasedTrainLoop):
+    """Passes each augmented clip through the frozen backbone once, and trains on its features several times.
+
+    Each step draws clips of one length from the latest `capacity`, forwards or backwards at random.
+    The dataloader's clips must all have one size.
+
+    Args:
+        batch_size: Clips per step.
+        steps_per_load: Steps between two batches from the dataloader.
+        capacity: Clips kept, in half precision.
+    """
+
+    def __init__(
+        self, runner: Any, dataloader: Any, batch_size: int, steps_per_load: int, capacity: int = 200, **options: Any
+    ) -> None:
+        super().__init__(runner, dataloader, **options)
+        self.batch_size, self.steps_per_load = batch_size, steps_per_load
+        self.clips: deque[Encoded] = deque(maxlen=capacity)
+
+    def run(self) -> Any:
+        runner = self.runner
+        model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+        if any(parameter.requires_grad for parameter in model.backbone.parameters()):
+            raise InputError("ReplayTrainLoop needs a frozen backbone.")
+        dtype = choose_dtype(model.precision, model.data_preprocessor.device)
+        backbone = inference_copy(model.backbone, dtype)
+
+        runner.call_hook("before_train")
+        runner.call_hook("before_train_epoch")
+        while self._iter < self._max_iters and not self.stop_training:
+            # A few clips first, so that the opening steps do not dwell on one.
+            for _ in range((self._iter % self.steps_per_load == 0) if self.clips else min(self._max_iters, 16)):
+                with torch.no_grad():
+                    batch = model.data_preprocessor(next(self.dataloader_iterator), training=True)
+                    for images, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
+                        self.clips.append(([level.half() for level in backbone(images.to(dtype))], sample))
+            runner.model.train()
+            self.run_iter(self._draw())
+            if runner.val_loop is not None and (self._iter % self.val_interval == 0 or self._iter == self._max_iters):
+                runner.val_loop.run()
+        runner.call_hook("after_train_epoch")
+        runner.call_hook("after_train")
+        return runner.model
+
+    def _draw(self) -> dict[str, Any]:
+        length = len(random.choice(self.clips)[1])
+        maps, samples = [], []
+        for levels, sample in random.choices(
+            [clip for clip in self.clips if len(clip[1]) == length], k=self.batch_size
+        ):
+            order = list(range(length))[:: random.choice((1, -1))]
+            maps += [[level[index : index + 1] for level in levels] for index in order]
+            samples.append(TrackDataSample(video_data_samples=[sample[index] for index in order]))
+        return {"features": [torch.cat(level).float() for level in zip(*maps, strict=True)], "data_samples": samples}

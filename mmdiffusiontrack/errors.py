@@ -1,0 +1,20 @@
+"""The errors that users can mend. The command line prints them without a traceback."""
+
+from importlib.util import find_spec
+
+
+class InputError(ValueError):
+    """A file, array or option cannot be used. The message names the cause."""
+
+
+class MissingPackageError(ImportError):
+    """An optional part of the stack is not installed."""
+
+
+def require(*packages: str, extra: str) -> None:
+    """Say in one line what to install, unless all of `packages` can be imported."""
+    missing = [name for name in packages if find_spec(name) is None]
+    if missing:
+        raise MissingPackageError(
+            f"This needs {', '.join(missing)}. In mmdiffusiontrack's folder, run: pip install '.[{extra}]'"
+        )

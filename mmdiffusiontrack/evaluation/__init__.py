@@ -1,0 +1,1 @@
+"""Scores. Only `metrics` needs the OpenMMLab stack."""

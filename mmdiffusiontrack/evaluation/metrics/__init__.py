@@ -1,0 +1,3 @@
+"""Registered metrics."""
+
+from mmdiffusiontrack.evaluation.metrics.tracking import TrackingMetric

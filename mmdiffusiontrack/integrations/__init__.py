@@ -1,0 +1,1 @@
+"""TrackFlow inside the trackers of mmdet and mmtrack. Importable without `models`."""

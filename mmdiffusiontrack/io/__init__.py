@@ -1,0 +1,1 @@
+"""Outside input is read and checked here, and nowhere else."""

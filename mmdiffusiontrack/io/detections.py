@@ -1,0 +1,103 @@
+"""Detections and times that a program hands to a tracker."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE
+
+MIN_SIDE = 1e-6
+
+# One product gives everything that must lie in a range: width, height, score and the corners.
+_CHECKED = np.array([[-1, 0, 1, 0, 0], [0, -1, 0, 1, 0], [0, 0, 0, 0, 1], [1, 0, 0, 0, 0], [0, 1, 0, 0, 0]], float).T
+_LOW = np.array([MIN_SIDE, MIN_SIDE, 0, -MAX_COORDINATE, -MAX_COORDINATE])
+_HIGH = np.array([MAX_COORDINATE, MAX_COORDINATE, 1, MAX_COORDINATE, MAX_COORDINATE])
+
+
+class SkippedBoxWarning(UserWarning):
+    """Boxes with NaN, infinity or no area were left out."""
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """A list, an array or a tensor on any device, as float64."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double()
+        return values.numpy()  # type: ignore[no-any-return]
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers.") from error
+
+
+class DetectionChecker:
+    """Checks each frame's detections, and warns of unusable boxes once per video."""
+
+    def __init__(self) -> None:
+        self.has_warned = False
+
+    def __call__(self, detections: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns `detections` as an (N, 5) array, and the (N,) mask of the usable ones."""
+        rows = as_array(detections, "detections")
+        if rows.ndim != 2 or rows.shape[1] != 5:
+            if rows.size:
+                raise InputError(
+                    f"Detections must be (N, 5), x1 y1 x2 y2 score, not {rows.shape}. Pass classes as labels."
+                )
+            rows = np.empty((0, 5))
+        if len(rows) > MAX_BOXES_PER_FRAME:
+            raise InputError(f"{len(rows):,} detections in one frame are above the limit of {MAX_BOXES_PER_FRAME:,}.")
+        finite = np.isfinite(rows)
+        checked = (rows if np.count_nonzero(finite) == rows.size else np.where(finite, rows, np.nan)).dot(_CHECKED)
+        in_range = (checked >= _LOW) & (checked <= _HIGH)
+        if np.count_nonzero(in_range) == rows.size:
+            return rows, finite[:, 0]
+        scores = rows[finite[:, 4], 4]
+        if ((scores < 0) | (scores > 1)).any():
+            raise InputError(
+                f"Scores must be between 0 and 1, but run from {scores.min():g} to {scores.max():g}. "
+                "Pass logits through a sigmoid, and divide percentages by 100."
+            )
+        if not self.has_warned:
+            self.has_warned = True
+            message = "Skipping boxes with NaN, infinity or no area. Boxes must be x1 y1 x2 y2."
+            warnings.warn(message, SkippedBoxWarning, stacklevel=3)
+        return rows, in_range.all(1)
+
+
+def per_detection(values: Any, count: int, name: str, ndim: int = 1) -> np.ndarray:
+    """`values` as an array with a row for each of `count` detections."""
+    array = as_array(values, name)
+    if count == 0 and array.size == 0:
+        return array if array.ndim == ndim else np.empty((0,) * ndim)
+    if array.ndim != ndim or len(array) != count:
+        raise InputError(
+            f"{name} must have {ndim} axes and a row for each of the {count} detections, not {array.shape}."
+        )
+    return array
+
+
+def as_labels(values: Any, count: int) -> np.ndarray:
+    if values is None:
+        return np.zeros(count, int)
+    labels = per_detection(values, count, "labels")
+    if np.count_nonzero(labels != np.floor(labels)) or np.count_nonzero(np.isinf(labels)):
+        raise InputError("labels must be whole numbers.")
+    return labels.astype(int)
+
+
+def check_fps(fps: float) -> float:
+    if not 0 < fps < math.inf:
+        raise InputError(f"fps must be a positive number, not {fps}.")
+    return float(fps)
+
+
+def check_time(time: float, previous: float | None) -> None:
+    if not math.isfinite(time):
+        raise InputError(f"The time must be a finite number of seconds, not {time}.")
+    if previous is not None and time <= previous:
+        raise InputError(
+            f"Time must move forwards, but {time:g} s follows {previous:g} s. Call reset() between videos."
+        )

@@ -1,0 +1,52 @@
+"""Images as 8-bit BGR arrays."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.limits import MAX_IMAGE_PIXELS
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise InputError(f"{name} is {width}x{height}, above the limit of {MAX_IMAGE_PIXELS:,} pixels.")
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height, from the file's header alone."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(path) as image:
+                return image.size
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} is above the limit of {MAX_IMAGE_PIXELS:,} pixels.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read the image {path}: {error.strerror or 'unknown format'}.") from error
+
+
+def read_image(path: Path) -> np.ndarray:
+    """(H, W, 3) uint8 BGR, upright."""
+    check_size(*image_size(path), path)
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    if image is None:
+        raise InputError(f"Cannot decode the image {path}.")
+    return image
+
+
+def as_bgr(frame: np.ndarray) -> np.ndarray:
+    """A grey, BGR or BGRA frame of 8 or 16 bits, as (H, W, 3) uint8."""
+    frame = np.asarray(frame)
+    channels = frame.shape[2] if frame.ndim == 3 else 1
+    if frame.ndim not in (2, 3) or channels not in (1, 3, 4) or not frame.size:
+        raise InputError(f"A frame must be (height, width) with 1, 3 or 4 channels last, not {frame.shape}.")
+    check_size(frame.shape[1], frame.shape[0], "The frame")
+    if frame.dtype == np.uint16:
+        frame = (frame >> 8).astype(np.uint8)
+    if frame.dtype != np.uint8:
+        raise InputError(f"A frame must be uint8 or uint16, not {frame.dtype}.")
+    return cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) if channels == 1 else np.ascontiguousarray(frame[..., :3])

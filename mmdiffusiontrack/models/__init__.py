@@ -1,0 +1,15 @@
+"""Registered models and their parts."""
+
+from mmdiffusiontrack import registry as _registry  # noqa: F401  # puts mmcv's stand-in before mmdet.models
+
+# isort: split
+from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone
+from mmdiffusiontrack.models.data_preprocessor import ClipDataPreprocessor
+from mmdiffusiontrack.models.layers.fusion import SpatialTemporalFusion
+from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, FusedQualityLoss, GIoU3DLoss
+from mmdiffusiontrack.models.mot.diffusiontrack import DiffusionTrack
+from mmdiffusiontrack.models.task_modules.matchers import AnchoredMatcher, DynamicKMatcher, HungarianMatcher
+from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise
+from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer, SeededProposer
+from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
+from mmdiffusiontrack.models.trackers.diffusion_tracker import DiffusionTracker

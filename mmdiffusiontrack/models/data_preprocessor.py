@@ -1,0 +1,21 @@
+"""Batching for clips."""
+
+from typing import Any
+
+from mmdet.models.data_preprocessors import TrackDataPreprocessor
+
+from mmdiffusiontrack.registry import MODELS
+
+
+@MODELS.register_module()
+class ClipDataPreprocessor(TrackDataPreprocessor):
+    """mmdet's, with ImageNet's statistics by default. Batches of ready-made backbone `features` pass through."""
+
+    def __init__(self, **options: Any) -> None:
+        imagenet = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375), "bgr_to_rgb": True}
+        super().__init__(**{**imagenet, "pad_size_divisor": 32, **options})
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        if "features" in data:
+            return {"inputs": {"features": data["features"]}, "data_samples": data["data_samples"]}
+        return super().forward(data, training)  # type: ignore[no-any-return]

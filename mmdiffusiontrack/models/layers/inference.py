@@ -1,0 +1,65 @@
+"""Fast read-only copies of modules, in the precision that suits the device."""
+
+import copy
+from typing import TypeVar
+
+import torch
+from mmcv.cnn import fuse_conv_bn
+from torch import Tensor, nn
+
+from mmdiffusiontrack.errors import InputError
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+PACK_FROM = 1_000_000  # weights; smaller layers gain nothing
+PACKED_ROWS = 192
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    # oneDNN also accepts bfloat16 on CPUs that only emulate it, more slowly than float32.
+    probes = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    return device.type == "cpu" and any(getattr(torch.cpu, name, bool)() for name in probes)
+
+
+def choose_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`precision` is a key of PRECISIONS, or "auto" for bfloat16 where the device has it in hardware."""
+    if precision == "auto":
+        return torch.bfloat16 if has_native_bfloat16(device) else torch.float32
+    if precision not in PRECISIONS:
+        raise InputError(f"The precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}.")
+    return PRECISIONS[precision]
+
+
+class PackedLinear(nn.Module):
+    """A linear layer on oneDNN, its weights laid out once. torch's default kernel skips AVX-512 on AMD CPUs.
+
+    These are the operators that `torch.compile` emits for frozen weights; calling them needs no compiler.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), PACKED_ROWS)
+        self.bias = linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
+
+
+def inference_copy(module: ModuleT, dtype: torch.dtype) -> ModuleT:
+    """A copy of `module` with BatchNorm folded in and fast layouts. Unchanged weights are shared."""
+    shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
+    fast = copy.deepcopy(module, shared)
+    fast.eval()
+    fuse_conv_bn(fast)
+    fast.to(dtype=dtype, memory_format=torch.channels_last)
+    can_pack = torch.backends.mkldnn.is_available() and (
+        dtype == torch.float32 or (dtype == torch.bfloat16 and has_native_bfloat16(torch.device("cpu")))
+    )
+    for parent in list(fast.modules()) if can_pack else []:
+        for name, child in parent.named_children():
+            if type(child) is nn.Linear and child.weight.is_cpu and child.weight.numel() >= PACK_FROM:
+                setattr(parent, name, PackedLinear(child))
+    return fast

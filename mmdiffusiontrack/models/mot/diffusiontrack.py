@@ -1,0 +1,130 @@
+"""DiffusionTrack: detection and association as one denoising process (Luo et al., AAAI 2024)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmdet.models.mot import BaseMOTModel
+from mmdet.structures import DetDataSample, TrackDataSample
+from torch import Tensor, nn
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
+from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
+from mmdiffusiontrack.ops.feature_table import FeatureTable
+from mmdiffusiontrack.registry import MODELS
+
+
+@MODELS.register_module()
+class DiffusionTrack(BaseMOTModel):
+    """A backbone, a neck, the diffusion head and a tracker.
+
+    Args:
+        seed_head: Any mmdet dense head, whose boxes join the proposals. Not in the paper.
+        frozen: Names of the submodules that do not learn. Their BatchNorm statistics stay fixed too.
+        pretrained: Weights for a part of the model, such as a converted YOLOX, to start training from.
+        precision: Of inference: "auto", "float32", "bfloat16" or "float16". Boxes stay float32.
+    """
+
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        neck: dict[str, Any],
+        track_head: dict[str, Any],
+        tracker: dict[str, Any],
+        seed_head: dict[str, Any] | None = None,
+        frozen: Sequence[str] = (),
+        pretrained: str | None = None,
+        precision: str = "auto",
+        data_preprocessor: dict[str, Any] | None = None,
+        init_cfg: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(data_preprocessor, init_cfg)
+        self.backbone = MODELS.build(backbone)
+        self.neck = MODELS.build(neck)
+        self.seed_head = MODELS.build(seed_head) if seed_head else None
+        self.track_head = MODELS.build(track_head)
+        self.tracker = MODELS.build(tracker)
+        self.frozen, self.pretrained, self.precision = frozen, pretrained, precision
+        self._fast_parts: dict[str, Any] = {}
+        self.register_load_state_dict_post_hook(_forget_fast_parts)
+        for name in frozen:
+            self.get_submodule(name).requires_grad_(False)
+        self.train()
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        if self.pretrained:
+            load_weights(self, read_checkpoint(self.pretrained)["state_dict"], self.pretrained, partial=True)
+
+    def train(self, mode: bool = True) -> "DiffusionTrack":
+        super().train(mode)
+        for name in self.frozen:
+            self.get_submodule(name).eval()
+        _forget_fast_parts(self)
+        return self
+
+    def loss(
+        self, inputs: Tensor | dict[str, Any], data_samples: list[TrackDataSample], **kwargs: Any
+    ) -> dict[str, Tensor]:
+        """`inputs` is (B, T, 3, H, W): stills if T is 1, pairs if T is 2.
+
+        It may instead be `{"features": ...}`, the backbone's maps of those B * T frames.
+        """
+        maps = inputs["features"] if isinstance(inputs, dict) else self.backbone(inputs.flatten(0, 1))
+        pyramid = self.neck(maps)
+        length = len(data_samples[0])
+        frames = torch.arange(len(data_samples))[:, None] * length + torch.tensor([0, length - 1])
+        targets = [_pair_targets(clip[0], clip[length - 1]) for clip in data_samples]
+        later = [clip[length - 1] for clip in data_samples]
+
+        losses, seeds = {}, [torch.empty(0, 4)] * len(later)
+        if self.seed_head is not None:
+            outputs = _float_outputs(self.seed_head, [level[length - 1 :: length] for level in pyramid])
+            metas = [frame.metainfo for frame in later]
+            seed_losses = self.seed_head.loss_by_feat(*outputs, [frame.gt_instances for frame in later], metas)
+            losses = {f"seed_{name}": loss for name, loss in seed_losses.items()}
+            with torch.no_grad():
+                seeds = [found.bboxes for found in self.seed_head.predict_by_feat(*outputs, batch_img_metas=metas)]
+        features = FeatureTable.of([level.float() for level in pyramid], self.track_head.strides)
+        canvas = torch.tensor(later[0].batch_input_shape[::-1], dtype=torch.float32)
+        return losses | self.track_head.loss(features, frames, targets, seeds, canvas)
+
+    @torch.no_grad()
+    def predict(self, inputs: Tensor, data_samples: list[TrackDataSample], **kwargs: Any) -> list[TrackDataSample]:
+        """Track the frames of `inputs` (1, T, 3, H, W), continuing from the last call unless `frame_id` is 0.
+
+        Sets each frame's `pred_track_instances`, in the pixels of the original image.
+        """
+        if len(data_samples) != 1:
+            raise InputError(f"Tracking takes one video at a time, but the batch size is {len(data_samples)}.")
+        if not self._fast_parts:
+            dtype = choose_dtype(self.precision, inputs.device)
+            parts = {name: inference_copy(part, dtype) for name, part in self.named_children()}
+            self._fast_parts = parts | {"dtype": dtype}
+        fast = self._fast_parts
+        for image, frame in zip(inputs[0], data_samples[0].video_data_samples, strict=True):
+            image = image[None].to(fast["dtype"], memory_format=torch.channels_last)
+            pyramid = fast["neck"](fast["backbone"](image))
+            seeds = torch.empty(0, 4)
+            if self.seed_head is not None:
+                outputs = _float_outputs(fast["seed_head"], pyramid)
+                seeds = self.seed_head.predict_by_feat(*outputs, batch_img_metas=[frame.metainfo])[0].bboxes.cpu()
+            features = FeatureTable.of(pyramid, self.track_head.strides)
+            frame.pred_track_instances = self.tracker.track(fast["track_head"], features, seeds, frame, **kwargs)
+        return data_samples
+
+
+def _forget_fast_parts(model: nn.Module, *_: Any) -> None:
+    vars(model)["_fast_parts"] = {}
+
+
+def _float_outputs(head: nn.Module, pyramid: Sequence[Tensor]) -> list[list[Tensor]]:
+    return [[level.float() for level in output] for output in head(pyramid)]
+
+
+def _pair_targets(earlier: DetDataSample, later: DetDataSample) -> PairTargets:
+    first, second = earlier.gt_instances, later.gt_instances
+    rows, columns = (first.instances_ids[:, None] == second.instances_ids).nonzero(as_tuple=True)
+    return PairTargets(torch.stack([first.bboxes[rows], second.bboxes[columns]], 1), first.labels[rows])

@@ -1,0 +1,167 @@
+"""The head that denoises pairs of boxes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Generator, Tensor, nn
+
+from mmdiffusiontrack.models.layers.denoising_stage import DenoisingStage, PairPredictions, TimeEmbedding
+from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
+from mmdiffusiontrack.models.task_modules.proposers import Proposals
+from mmdiffusiontrack.ops.feature_table import FeatureTable
+from mmdiffusiontrack.ops.paired_boxes import box_iou
+from mmdiffusiontrack.registry import MODELS, TASK_UTILS
+
+Part = dict[str, Any] | None
+
+
+class PairTargets(NamedTuple):
+    """The objects that are present in both frames of a pair."""
+
+    boxes: Tensor  # (G, 2, 4)
+    labels: Tensor  # (G,)
+
+
+class Denoising(NamedTuple):
+    """One sampling step."""
+
+    starts: Tensor  # (B, N, 2, 4) the noisy boxes
+    stages: list[PairPredictions]
+
+
+@MODELS.register_module()
+class DiffusionTrackHead(nn.Module):
+    """Refines noisy pairs of boxes into the same objects in two frames. The defaults are the paper's.
+
+    Throughout, `frames` (B, 2) picks each pair's two frames from a FeatureTable, and `canvas` (2,) is
+    the width and height of the network's input.
+
+    Args:
+        channels: Width of the feature pyramid and of the queries.
+        strides: Of the pyramid's levels.
+        finest_scale: Boxes below twice this size, in pixels, pool from the finest level.
+        num_proposals: Per frame pair in training.
+        renewal_thr: Between sampling steps, pairs below this association score start afresh.
+    """
+
+    def __init__(
+        self,
+        num_classes: int = 1,
+        channels: int = 320,
+        num_stages: int = 6,
+        num_heads: int = 8,
+        ffn_channels: int = 2048,
+        roi_size: int = 7,
+        strides: Sequence[int] = (8, 16, 32),
+        finest_scale: float = 112,
+        num_proposals: int = 500,
+        renewal_thr: float = 0.2,
+        fusion: Part = None,
+        noise: Part = None,
+        proposer: Part = None,
+        matcher: Part = None,
+        loss_cls: Part = None,
+        loss_giou: Part = None,
+        l1_weight: float = 5.0,
+    ) -> None:
+        super().__init__()
+        self.roi_size, self.strides, self.finest_scale = roi_size, strides, finest_scale
+        self.num_proposals, self.renewal_thr, self.l1_weight = num_proposals, renewal_thr, l1_weight
+        fusion = _part(fusion, "SpatialTemporalFusion") | {"channels": channels, "roi_size": roi_size}
+        self.time_embedding = TimeEmbedding(channels)
+        self.stages = nn.ModuleList(
+            DenoisingStage(channels, num_classes, num_heads, ffn_channels, MODELS.build(fusion))
+            for _ in range(num_stages)
+        )
+        self.noise = TASK_UTILS.build(_part(noise, "CanvasNoise"))
+        self.proposer = TASK_UTILS.build(_part(proposer, "PaddedProposer"))
+        self.matcher = TASK_UTILS.build(_part(matcher, "DynamicKMatcher"))
+        self.loss_cls = MODELS.build(_part(loss_cls, "FusedFocalLoss"))
+        self.loss_giou = MODELS.build(_part(loss_giou, "GIoU3DLoss"))
+
+    def forward(self, features: FeatureTable, frames: Tensor, boxes: Tensor, steps: Tensor) -> list[PairPredictions]:
+        """Each stage's predictions for noisy `boxes` (B, N, 2, 4) at diffusion `steps` (B, 2)."""
+        device = features.cells.device
+        frames, boxes = frames.to(device), boxes.to(device)
+        times = self.time_embedding(steps.to(device))
+        queries, predictions = None, []
+        for stage in self.stages:
+            rois = features.pool(boxes, frames[:, None], self.roi_size, self.finest_scale)
+            queries, predicted = stage(rois.mean(-2) if queries is None else queries, rois, boxes, times)
+            predictions.append(predicted)
+            boxes = predicted.boxes.detach()
+        return predictions
+
+    def denoise(
+        self,
+        features: FeatureTable,
+        frames: Tensor,
+        proposals: list[Proposals],
+        canvas: Tensor,
+        num_steps: int,
+        generator: Generator,
+    ) -> list[Denoising]:
+        """Corrupt each frame pair's `proposals`, then run DDIM. The last stage of the last step is the result."""
+        anchors, steps = map(torch.stack, zip(*proposals, strict=True))
+        signal = self.noise.corrupt(anchors, steps, canvas, generator)
+        schedule = [(steps * (num_steps - done) // num_steps - 1).clamp(min=0) for done in range(num_steps)]
+        history: list[Denoising] = []
+        for done, now in enumerate(schedule):
+            if history:
+                last = history[-1].stages[-1]
+                clean = self.noise.encode(last.boxes.cpu(), anchors, canvas)
+                signal = self.noise.ddim_step(signal, clean, schedule[done - 1], now, generator)
+                weak = last.association_logits.sigmoid().cpu() < self.renewal_thr
+                signal[weak] = torch.randn(signal[weak].shape, generator=generator)
+            starts = self.noise.decode(signal, anchors, canvas)
+            history.append(Denoising(starts, self(features, frames, starts, now)))
+        return history
+
+    def loss(
+        self, features: FeatureTable, frames: Tensor, targets: list[PairTargets], seeds: list[Tensor], canvas: Tensor
+    ) -> dict[str, Tensor]:
+        """Each loss, summed over the stages. `seeds` holds (S, 4) boxes for each frame pair."""
+        proposals = [
+            self.proposer.for_training(target.boxes.cpu(), boxes.cpu(), self.num_proposals, canvas)
+            for target, boxes in zip(targets, seeds, strict=True)
+        ]
+        anchors, steps = map(torch.stack, zip(*proposals, strict=True))
+        starts = self.noise.decode(self.noise.corrupt(anchors, steps, canvas), anchors, canvas).to(
+            features.cells.device
+        )
+        losses = []
+        for predicted in self(features, frames, starts, steps):
+            losses.append(self.loss_by_feat(starts, predicted, targets, canvas.to(starts.device)))
+            starts = predicted.boxes.detach()
+        return {name: torch.stack([stage[name] for stage in losses]).sum() for name in losses[0]}
+
+    def loss_by_feat(
+        self, starts: Tensor, predicted: PairPredictions, targets: list[PairTargets], canvas: Tensor
+    ) -> dict[str, Tensor]:
+        """The losses of one stage, which was given `starts` (B, N, 2, 4)."""
+        log_scores = predicted.log_scores
+        positive = torch.zeros_like(log_scores, dtype=torch.bool)
+        goals = torch.zeros_like(predicted.boxes)
+        with torch.no_grad():
+            for index, (boxes, labels) in enumerate(targets):
+                if len(labels):
+                    inputs = MatchInputs(
+                        starts[index], predicted.boxes[index], log_scores[index], boxes, labels, canvas
+                    )
+                    proposals, owners = self.matcher(inputs)
+                    positive[index, proposals, :, labels[owners]] = True
+                    goals[index, proposals] = boxes[owners]
+            overlaps = box_iou(predicted.boxes, goals).amin(-1)[..., None, None]
+        matched = positive[:, :, 0].any(-1)
+        boxes, goals = predicted.boxes[matched], goals[matched]
+        count = max(2 * len(boxes), 1)
+        return {
+            "loss_cls": self.loss_cls(log_scores, positive, overlaps) / count,
+            "loss_l1": self.l1_weight * ((boxes - goals).abs() / canvas.repeat(2)).sum() / count,
+            "loss_giou": self.loss_giou(boxes, goals),
+        }
+
+
+def _part(config: Part, default_type: str) -> dict[str, Any]:
+    return {"type": f"mmdiffusiontrack.{default_type}", **(config or {})}
