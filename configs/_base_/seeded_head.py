@@ -59,3 +59,17 @@ model = dict(
         min_hits=2,
     ),
 )
+
+optim_wrapper = dict(
+    type="OptimWrapper",
+    optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05, foreach=True),
+    # Adam moves every weight alike, so at the full rate the fusion's very wide layers are scrambled.
+    paramwise_cfg=dict(
+        custom_keys={
+            "track_head": dict(lr_mult=0.5),
+            "fusion.generate": dict(lr_mult=0.04),
+            "fusion.output.": dict(lr_mult=0.07),
+        }
+    ),
+    clip_grad=dict(max_norm=5),
+)

@@ -86,12 +86,6 @@ test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")
 test_cfg = dict(type="TestLoop")
 
 train_cfg = dict(type="mmdiffusiontrack.ReplayTrainLoop", max_iters=max_iters, batch_size=2, steps_per_load=3)
-optim_wrapper = dict(
-    type="OptimWrapper",
-    optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.05, foreach=True),
-    paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0),
-    clip_grad=dict(max_norm=5),
-)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=200),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False, begin=200, end=max_iters),

@@ -2,7 +2,7 @@
 _base_ = ["../_base_/default_runtime.py", "../_base_/seeded_head.py"]
 
 data_root = "work_dirs/demo/scenes/"
-max_iters = 900
+max_iters = 1500
 channels = 32
 
 model = dict(
@@ -62,12 +62,10 @@ test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")
 test_cfg = dict(type="TestLoop")
 
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=max_iters)
-optim_wrapper = dict(
-    type="OptimWrapper", optimizer=dict(type="AdamW", lr=3e-3, foreach=True), clip_grad=dict(max_norm=5)
-)
+optim_wrapper = dict(optimizer=dict(lr=3e-3))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=30),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=30, end=max_iters),
 ]
-default_hooks = dict(checkpoint=dict(by_epoch=False, interval=300, max_keep_ckpts=1), logger=dict(interval=100))
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=500, max_keep_ckpts=1), logger=dict(interval=100))
 log_processor = dict(by_epoch=False)

@@ -35,7 +35,7 @@ class TrackTable:
         self.labels = np.empty(0, int)
         self.seen = np.empty(0)  # time of the last observation, in seconds
         vars(self).update(columns)
-        self._names = ["ids", "labels", "seen", *columns]
+        self._blanks: dict[str, float] = dict.fromkeys(["ids", "labels", "seen", *columns], 0)
         self._last_id = 0
 
     def __len__(self) -> int:
@@ -44,14 +44,21 @@ class TrackTable:
     def __getattr__(self, name: str) -> np.ndarray:
         raise AttributeError(name)  # declares to type checkers that the owner's columns are arrays
 
+    def column(self, name: str, width: int) -> np.ndarray:
+        """An optional (N, width) column, added on first use. It holds NaN for tracks that lack it."""
+        if name not in self._blanks:
+            self._blanks[name] = np.nan
+            setattr(self, name, np.full((len(self), width), np.nan))
+        return getattr(self, name)
+
     def start(self, time: float, labels: np.ndarray, **columns: np.ndarray) -> np.ndarray:
-        """Add unconfirmed tracks, with zeros in the columns not given, and return their rows."""
+        """Add unconfirmed tracks, with blanks in the columns not given, and return their rows."""
         before, count = len(self), len(labels)
         columns |= {"labels": labels, "seen": np.full(count, time)}
         state = vars(self)
-        for name in self._names:
+        for name, blank in self._blanks.items():
             old = state[name]
-            new = columns[name] if name in columns else np.zeros((count, *old.shape[1:]), old.dtype)
+            new = columns[name] if name in columns else np.full((count, *old.shape[1:]), blank, old.dtype)
             state[name] = np.concatenate([old, new], dtype=old.dtype)
         return np.arange(before, before + count)
 
@@ -70,5 +77,5 @@ class TrackTable:
         rows = mask.nonzero()[0]
         if len(rows) < len(mask):
             state = vars(self)
-            for name in self._names:
+            for name in self._blanks:
                 state[name] = state[name].take(rows, 0)

@@ -4,3 +4,4 @@ from mmdiffusiontrack.engine.amp import CpuAmpOptimWrapper
 from mmdiffusiontrack.engine.hooks import DrawTracksHook, StopMixingHook
 from mmdiffusiontrack.engine.replay import ReplayTrainLoop
 from mmdiffusiontrack.engine.runner import Runner
+from mmdiffusiontrack.engine.recording import RecordingHook

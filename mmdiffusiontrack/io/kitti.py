@@ -9,8 +9,9 @@ import numpy as np
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import read_text
 from mmdiffusiontrack.io.mot import Boxes, check_frames
-from mmdiffusiontrack.io.tables import NumberTable, read_numbers
+from mmdiffusiontrack.io.tables import read_numbers
 
+FPS = 10.0
 # TrackEval's numbering.
 CLASSES = {
     "car": 1,
@@ -58,15 +59,18 @@ def read_kitti(path: Path, length: int | None = None) -> KittiLabels:
     return KittiLabels(boxes, values[:, 3], values[:, 4])
 
 
-def read_kitti_detections(path: Path, class_name: str) -> Boxes:
-    """Read one class's detections: `frame, x1, y1, x2, y2, score`."""
-    table: NumberTable = read_numbers(path, min_columns=6)
-    check_frames(table, None, first=0)
-    values = table.values
-    if values.shape[1] != 6:
-        raise InputError(f"{path} has {values.shape[1]} columns, but needs frame, x1, y1, x2, y2, score.")
-    classes = np.full(len(values), CLASSES[class_name.lower()])
-    return Boxes.of(values[:, 0] + 1, np.full(len(values), -1), values[:, 1:5], scores=values[:, 5], classes=classes)
+def read_kitti_detections(folder: Path, sequence: str) -> Boxes:
+    """Read `Car/<sequence>.txt` and `Pedestrian/<sequence>.txt`, of rows `frame, x1, y1, x2, y2, score`."""
+    parts = []
+    for name in ("Car", "Pedestrian"):
+        table = read_numbers(folder / name / f"{sequence}.txt", min_columns=6)
+        check_frames(table, None, first=0)
+        values = table.values
+        if values.shape[1] != 6:
+            raise InputError(f"{table.path} has {values.shape[1]} columns, but needs frame, x1, y1, x2, y2, score.")
+        ids, classes = np.full(len(values), -1), np.full(len(values), CLASSES[name.lower()])
+        parts.append(Boxes.of(values[:, 0] + 1, ids, values[:, 1:5], scores=values[:, 5], classes=classes))
+    return Boxes.join(parts)
 
 
 def read_intrinsics(path: Path) -> np.ndarray:

@@ -13,3 +13,7 @@ from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNois
 from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer, SeededProposer
 from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
 from mmdiffusiontrack.models.trackers.diffusion_tracker import DiffusionTracker
+from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, TemporalFusionEncoder
+from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
+from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker
+from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow

@@ -1,3 +1,4 @@
 """Registered metrics."""
 
 from mmdiffusiontrack.evaluation.metrics.tracking import TrackingMetric
+from mmdiffusiontrack.evaluation.metrics.likelihood import LikelihoodMetric

@@ -1,0 +1,66 @@
+"""Optional facts about a detection, beside its box and score, that TrackFlow can weigh."""
+
+from typing import Any
+
+import numpy as np
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.detections import per_detection
+
+
+class NumberCue:
+    """A user's own cue: a number per detection, NaN where unknown. Its displacement is the difference."""
+
+    def prepare(self, values: Any, count: int, name: str) -> np.ndarray:
+        """The `count` detections' values, (count, width), in the form that tracks keep."""
+        numbers = per_detection(values, count, name)[:, None]
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def displacement(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """(P,) from what P tracks keep and their detections' values, both (P, width)."""
+        return new[:, 0] - kept[:, 0]
+
+    def merge(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """What tracks keep after taking their detections."""
+        return np.where(np.isnan(new), kept, new)
+
+
+class DistanceCue(NumberCue):
+    """Distance from the camera, in any unit, as only ratios count. Sensors mark unknown ones with 0 or less."""
+
+    def prepare(self, values: Any, count: int, name: str) -> np.ndarray:
+        distances = super().prepare(values, count, name)
+        return np.log(np.where(distances > 0, distances, np.nan))
+
+
+class AppearanceCue(NumberCue):
+    """An embedding. Its displacement is the log of the cosine distance from the track's running mean."""
+
+    MOMENTUM = 0.8
+
+    def prepare(self, values: Any, count: int, name: str) -> np.ndarray:
+        return _unit(per_detection(values, count, name, ndim=2))
+
+    def displacement(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return np.log(1.001 - np.einsum("ij,ij->i", kept, new)) / 10  # near the scale of the other displacements
+
+    def merge(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
+        blended = _unit(self.MOMENTUM * kept + (1 - self.MOMENTUM) * new)
+        return np.where(np.isnan(blended), super().merge(kept, new), blended)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where((lengths > 0) & (lengths < np.inf), lengths, np.nan)
+
+
+def cue_named(name: str) -> NumberCue:
+    return {"distance": DistanceCue, "appearance": AppearanceCue}.get(name, NumberCue)()
+
+
+def prepare_cues(given: dict[str, Any], known: dict[str, NumberCue], count: int) -> dict[str, np.ndarray]:
+    """Check the cues of `count` detections. Those given as None are left out."""
+    given = {name: values for name, values in given.items() if values is not None}
+    if unknown := given.keys() - known.keys():
+        raise InputError(f"These weights know the cues {list(known)}, but not {sorted(unknown)}. Fit ones that do.")
+    return {name: known[name].prepare(values, count, name) for name, values in given.items()}

@@ -1,0 +1,8 @@
+"""Files that ship in the package."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+WEIGHTS = PACKAGE / "weights"
+# A checkout keeps the configs beside the package, and a wheel where mim looks for them.
+CONFIGS = PACKAGE / ".mim/configs" if (PACKAGE / ".mim/configs").is_dir() else PACKAGE.parent / "configs"

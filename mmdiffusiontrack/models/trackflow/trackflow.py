@@ -1,0 +1,223 @@
+"""TrackFlow: the association cost as a normalizing flow (Mancusi et al., ICCV 2023)."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModel
+from torch import Tensor, nn
+
+from mmdiffusiontrack.association import flow_memory as layout
+from mmdiffusiontrack.models.trackflow.flows import normal_log_density
+from mmdiffusiontrack.models.trackflow.linkers import Evidence
+from mmdiffusiontrack.registry import MODELS
+
+Part = dict[str, Any] | None
+
+TYPICAL_STEP = 0.03  # of a displacement, in box heights or log size
+CONTEXT_WIDTH = 24
+CLUSTER_WIDTH = 8
+
+
+class Scored(NamedTuple):
+    link_logits: Tensor  # (P,)
+    next_states: Tensor  # (P, S)
+    birth_logits: Tensor  # (M,)
+    lone_logits: Tensor  # (P,) before rivals count
+    costs: Tensor  # (P,) negative log likelihoods, in nats
+
+
+@MODELS.register_module()
+class TrackFlow(BaseModel):
+    """The negative log likelihood of a detection's displacement from a track, and from it each link's log odds.
+
+    A displacement is the change of the centre, in box heights, of the log width and log height, and of
+    each cue. It is standardised by a prediction from the track's past, given heavy tails, and then
+    scored by the flow. `association.flow_memory` gives the layout of the inputs.
+
+    Args:
+        cues: Names of the optional cues: "distance", "appearance", or a user's own. Any may be absent.
+        encoder: Turns a track's past into a context.
+        flow: The density of the standardised displacement.
+        linker: Weighs each link against its rivals.
+        use_scores: Whether detection scores are a cue.
+        scene_clusters: `encoder` (a Hugging Face image model) and `count`, to condition on the kind of scene.
+        settings: Of the tracker, to store with the weights.
+        likelihood_weight: Of the flow's own loss, beside those of the links and the births.
+    """
+
+    units: Tensor
+    gains: Tensor
+    update: Tensor
+
+    def __init__(
+        self,
+        cues: Sequence[str] = ("distance", "appearance"),
+        encoder: Part = None,
+        flow: Part = None,
+        linker: Part = None,
+        use_scores: bool = True,
+        scene_clusters: Part = None,
+        settings: dict[str, float] | None = None,
+        likelihood_weight: float = 0.05,
+        data_preprocessor: Part = None,
+    ) -> None:
+        super().__init__(data_preprocessor)
+        self.cues, self.use_scores, self.settings = list(cues), use_scores, dict(settings or {})
+        self.scene_clusters, self.likelihood_weight = scene_clusters, likelihood_weight
+        self.dims = dims = 4 + len(cues)
+        # A step is the displacement, its size, which cues it has, the score, the time gap and a 1 to count by.
+        self.step_width = 2 * dims + len(cues) + 3
+        in_pixels = ([1.0, 1.0] + [0.0] * (dims - 2)) * 2 + [0.0] * (len(cues) + 3)
+        self.register_buffer("units", torch.tensor(in_pixels), persistent=False)
+        gains = [1 / TYPICAL_STEP] * 2 * dims + [1.0] * len(cues) + [2.0, 10.0, 1.0] + [0.3 / TYPICAL_STEP] * dims
+        self.register_buffer("gains", torch.tensor(gains), persistent=False)
+
+        self.cluster_embedding = nn.Embedding(scene_clusters["count"] + 1, CLUSTER_WIDTH) if scene_clusters else None
+        scene_width = layout.CLUSTER + (CLUSTER_WIDTH if scene_clusters else 0)
+        widths = {"slot_width": self.step_width + dims, "static_width": scene_width + 6}
+        self.encoder = MODELS.build({"type": "mmdiffusiontrack.AveragingEncoder", **(encoder or {}), **widths})
+        self.slots = len(self.encoder.inflow)
+        update = torch.cat([self.encoder.transition.T, self.encoder.inflow[None]]).contiguous()
+        self.register_buffer("update", torch.kron(update, torch.eye(self.step_width)), persistent=False)
+        self.state_width = layout.HEADER_WIDTH + self.slots * self.step_width + layout.SUMMARY_WIDTH
+        self.mixture = nn.Linear(self.encoder.channels, 2 * self.slots * dims)
+        self.outputs = nn.Linear(self.encoder.channels, 2 * dims + CONTEXT_WIDTH)
+        for parameter in self.mixture.parameters():
+            nn.init.zeros_(parameter)
+        context_width = CONTEXT_WIDTH + len(cues) + 2
+        self.flow = MODELS.build(
+            {"type": "mmdiffusiontrack.ConditionalFlow", **(flow or {}), "features": dims, "context": context_width}
+        )
+        widths = {"feature_width": context_width + 2 * dims, "scene_width": scene_width}
+        self.linker = MODELS.build({"type": "mmdiffusiontrack.RivalLinker", **(linker or {}), **widths})
+
+    def forward(self, inputs: dict[str, Tensor], data_samples: dict[str, Tensor], mode: str = "tensor") -> Any:
+        """On a batch from `AssociationDataset`: its losses, or for a metric the costs of the right links."""
+        scored = self.score(**inputs)
+        is_right, is_new = data_samples["links"], data_samples["births"]
+        if mode == "predict":
+            link_losses = F.binary_cross_entropy_with_logits(scored.link_logits, is_right.float(), reduction="none")
+            return [{"costs": scored.costs[is_right], "link_loss": link_losses.sum()}]
+        if mode == "tensor":
+            return scored
+        count = is_right.sum().clamp(min=1)
+
+        def entropy(logits: Tensor, truth: Tensor) -> Tensor:
+            return F.binary_cross_entropy_with_logits(logits, truth.float(), reduction="sum") / count
+
+        return {
+            "loss_likelihood": self.likelihood_weight * scored.costs[is_right].sum() / count,
+            "loss_link": entropy(scored.link_logits, is_right) + 0.3 * entropy(scored.lone_logits, is_right),
+            "loss_birth": entropy(scored.birth_logits, is_new),
+        }
+
+    def score(
+        self,
+        tracks: Tensor,
+        gaps: Tensor,
+        detections: Tensor,
+        rows: Tensor,
+        columns: Tensor,
+        cues: Tensor,
+        scene: Tensor,
+        track_frames: Tensor | None = None,
+        detection_frames: Tensor | None = None,
+    ) -> Scored:
+        """Score P links, `rows` and `columns`, between N `tracks` and M `detections`.
+
+        `gaps` (N,) is in seconds, and `cues` (P, cues) holds displacements or NaN. Several frames can be
+        joined: `scene` then has a row for each, which `track_frames` (N,) and `detection_frames` (M,) pick.
+        """
+        if not self.use_scores:
+            detections = torch.cat([detections[:, :4], torch.ones_like(detections[:, 4:])], 1)
+            tracks = torch.cat([tracks[:, :4], torch.ones_like(tracks[:, 4:5]), tracks[:, 5:]], 1)
+        facts = scene[:, : layout.CLUSTER]
+        if self.cluster_embedding is not None:
+            facts = torch.cat([facts, self.cluster_embedding(scene[:, layout.CLUSTER].long())], 1)
+        track_scenes = facts.expand(tracks.shape[0], -1) if track_frames is None else facts[track_frames]
+        scenes = facts.expand(detections.shape[0], -1) if detection_frames is None else facts[detection_frames]
+
+        dims, gaps = self.dims, gaps[:, None]
+        memory = tracks[:, layout.HEADER_WIDTH : -layout.SUMMARY_WIDTH]
+        per_track = torch.cat([*self._predict(tracks, memory, gaps, track_scenes), tracks[:, :4], gaps], 1)
+        widths = [dims, dims, dims, CONTEXT_WIDTH, 2, 2, 1]
+        units, expected, log_spreads, context, centres, sizes, gaps = per_track.index_select(0, rows).split(widths, 1)
+        found = detections.index_select(0, columns)
+        found_centres, found_sizes, scores = found.split([2, 2, 1], 1)
+
+        absent = cues.isnan()
+        present = (~absent).float()
+        log_ratios = (found_sizes / sizes).log()
+        step = torch.cat([found_centres - centres, log_ratios, cues.masked_fill(absent, 0)], 1)
+        mask = F.pad(present, (4, 0), value=1.0)
+        residuals = (step * units - expected) * mask
+        standardised = residuals * (-log_spreads).exp()
+        magnitudes = (standardised.abs() + 1).log()  # a log squash, so that the normal base has heavy tails
+        squashed = standardised.sign() * magnitudes
+
+        # An absent cue is filled with the base's own noise, so the flow learns to leave it alone.
+        filler = torch.randn_like(squashed) * (1 - mask) if self.training else None
+        context = torch.cat([context, present, scores * 4, (found_sizes[:, :1] / found_sizes[:, 1:]).log()], 1)
+        terms = (
+            self.flow(squashed if filler is None else squashed + filler, context) - (log_spreads + magnitudes) * mask
+        )
+        terms = terms - (1 - mask) * (
+            normal_log_density(torch.zeros(())) if filler is None else normal_log_density(filler)
+        )
+        log_likelihoods = terms.sum(1, keepdim=True)
+
+        overlaps = _iou(residuals[:, :2] * sizes[:, 1:], sizes * expected[:, 2:4].clamp(-2, 2).exp(), found_sizes)
+        features = torch.cat([context, squashed, magnitudes], 1)
+        evidence = Evidence(
+            rows, columns, tracks.shape[0], log_likelihoods, residuals, overlaps, features, detections[:, 4:], scenes
+        )
+        link_logits, lone_logits, birth_logits = self.linker(evidence)
+        next_states = self._advance(tracks.index_select(0, rows), found, step, units, present, gaps)
+        return Scored(link_logits, next_states, birth_logits, lone_logits, -log_likelihoods[:, 0])
+
+    def _predict(self, tracks: Tensor, memory: Tensor, gaps: Tensor, scenes: Tensor) -> tuple[Tensor, ...]:
+        """Once per track: its displacements' units, expected values and log spreads (N, D), and the context."""
+        dims, log_sizes = self.dims, tracks[:, layout.SIZE].log()
+        units = (log_sizes[:, 1:] * -self.units).exp()  # 1 / height for lengths, and 1 for the rest
+        slots = memory.unflatten(1, (self.slots, self.step_width))
+        counts = slots[..., -1:]
+        means = slots * (units[:, None] / (counts + 1e-6))
+        drifts = means[..., :dims] * (gaps[:, None] / (means[..., -2:-1] + 1e-3))  # at each slot's velocity
+        static = [
+            scenes,
+            gaps.log(),
+            gaps.clamp(max=3),
+            log_sizes[:, :1] - log_sizes[:, 1:],
+            tracks[:, 4:5] * 4,
+            tracks[:, 7:8],
+            counts[:, -1] * 3,
+        ]
+        hidden = self.encoder(F.softsign(torch.cat([means, drifts], 2) * self.gains) * 2, torch.cat(static, 1))
+        bases = torch.cat([means[..., :dims], drifts], 1)
+        offsets, log_spreads, context = self.outputs(hidden).split([dims, dims, CONTEXT_WIDTH], 1)
+        expected = (self.mixture(hidden).view_as(bases) * bases).sum(1) * 0.3 + offsets * TYPICAL_STEP
+        return units[:, :dims], expected, log_spreads.clamp(-3, 5) - 3.5, context
+
+    @torch.no_grad()
+    def _advance(
+        self, tracks: Tensor, found: Tensor, step: Tensor, units: Tensor, present: Tensor, gaps: Tensor
+    ) -> Tensor:
+        """The state (P, S) that each link's track would have with its detection."""
+        sizes, scores, ones = step.abs(), found[:, 4:], torch.ones_like(gaps)
+        memory = tracks[:, layout.HEADER_WIDTH : -layout.SUMMARY_WIDTH]
+        memory = torch.cat([memory, step, sizes, present, scores, gaps, ones], 1) @ self.update
+        # The gate's velocity comes from the middle slots, damped while they span little time.
+        totals = memory.unflatten(1, (self.slots, self.step_width))[:, 2:4].sum(1)
+        velocities = totals[:, :2] / (totals[:, -2:-1] + 0.01)
+        summary = F.softsign(torch.cat([(sizes * units)[:, :4] / TYPICAL_STEP, gaps * 10], 1)) * 4
+        return torch.cat([found, velocities, tracks[:, 7:8], memory, summary, scores * 4, ones], 1)
+
+
+def _iou(offsets: Tensor, sizes: Tensor, other_sizes: Tensor) -> Tensor:
+    """(P, 1) of boxes whose centres are `offsets` apart. All are (P, 2)."""
+    sides = torch.minimum(torch.minimum(sizes, other_sizes), (sizes + other_sizes) * 0.5 - offsets.abs()).relu()
+    widths, heights = torch.stack([sides, sizes, other_sizes], 2).unbind(1)
+    shared, first, second = (widths * heights).split(1, 1)
+    return shared / (first + second - shared)
