@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from mmdiffusiontrack import registry  # noqa: F401  # says what to install, if mmengine is missing
+from mmdiffusiontrack.registry import MODELS  # first, to say what to install if mmengine is missing
 
 # isort: split
 import torch
+from mmengine import DefaultScope
 from mmengine.config import Config
 from mmengine.device import get_device
 
 from mmdiffusiontrack.engine import Runner
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 
 
 def load_config(
@@ -39,6 +41,24 @@ def _move_data(node: Any, old: Path, new: Path) -> None:
         _move_data(child, old, new)
 
 
+def build_model(config: Config, checkpoint: str | Path | None, device: str | None = None) -> Any:
+    """The config's model with its weights, ready to predict on `device`: by default, the best one."""
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        model = MODELS.build(config.model)
+    if checkpoint:
+        load_weights(model, read_checkpoint(checkpoint)["state_dict"], checkpoint)
+    else:
+        require_weights(model)
+    model.to(device or get_device()).eval()
+    return model
+
+
+def require_weights(model: Any) -> None:
+    """Refuse to run with random weights. Parts that fetch their own keep them out of the state."""
+    if model.state_dict():
+        raise InputError(f"This {type(model).__name__} needs a checkpoint.")
+
+
 def train(config: Config, resume: str | None = None, amp: bool = False, auto_scale_lr: bool = False) -> Runner:
     """`resume` is a checkpoint, or "auto" for the latest in the work folder."""
     if amp:
@@ -56,16 +76,17 @@ def train(config: Config, resume: str | None = None, amp: bool = False, auto_sca
     torch.set_flush_denormal(True)  # vanishing gradients would otherwise slow a CPU severalfold
     runner = Runner.from_cfg(config)
     runner.train()
-    return runner  # type: ignore[no-any-return]
+    return runner
 
 
 def test(config: Config, checkpoint: str | None, show_dir: str | None = None) -> dict[str, float]:
     """Run the test set and return its scores."""
     config.load_from, config.resume = checkpoint or config.get("load_from"), False
-    if not config.load_from:
-        raise InputError("Testing needs a checkpoint.")
     # A checkpoint holds the averaged weights already, so EMA would only double the memory.
     config.custom_hooks = [hook for hook in config.get("custom_hooks") or [] if not hook["type"].endswith("EMAHook")]
     if show_dir:
         config.custom_hooks.append({"type": "mmdiffusiontrack.DrawTracksHook", "out_dir": show_dir})
-    return Runner.from_cfg(config).test()  # type: ignore[no-any-return]
+    runner = Runner.from_cfg(config)
+    if not config.load_from:
+        require_weights(getattr(runner.model, "module", runner.model))
+    return runner.test()

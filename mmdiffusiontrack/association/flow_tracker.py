@@ -65,6 +65,7 @@ class FlowTracker(Tracker):
             from mmdiffusiontrack.association.scene_clusters import SceneClusters
 
             self.scene_clusters = SceneClusters(clusters["encoder"], np.array(clusters["centroids"]))
+        self.needs_frames = camera_motion == "frames" or self.scene_clusters is not None
         super().__init__(fps)
 
     def reset(self) -> None:
@@ -77,8 +78,6 @@ class FlowTracker(Tracker):
     def _track(
         self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
-        if detections is None:
-            raise InputError("This tracker needs detections. For a frame with none, pass an empty array.")
         memory, settings = self.memory, self.settings
         detections, usable = self._check(detections)
         self._has_classes |= labels is not None

@@ -18,6 +18,7 @@ class Tracks:
     detection_indices: np.ndarray  # (N,) rows of the input; -1 for a box that is not one of them
     distances: np.ndarray | None = field(default=None, kw_only=True)  # (N,) if given or estimated
     deviations: np.ndarray | None = field(default=None, kw_only=True)  # (N,) of estimated distances
+    is_metric: bool = field(default=True, kw_only=True)  # if False, only the ratios of the distances hold
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -35,7 +35,7 @@ class ClipMosaic(BaseTransform):
         self.size = size
 
     def get_indexes(self, dataset: Sized) -> list[int]:
-        return np.random.randint(len(dataset), size=3).tolist()  # type: ignore[no-any-return]
+        return np.random.randint(len(dataset), size=3).tolist()
 
     def transform(self, clip: Clip) -> Clip:
         clips, canvas = [clip, *clip.pop("mix_results")], 2 * np.array(self.size)

@@ -6,8 +6,7 @@ from typing import Any
 
 from mmengine.hooks import Hook
 
-from mmdiffusiontrack.integrations.samples import clock_of, to_tracks
-from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.integrations.samples import clock_of, image_of, to_tracks
 from mmdiffusiontrack.io.video import write_video
 from mmdiffusiontrack.registry import HOOKS
 from mmdiffusiontrack.visualization.drawing import TrackPainter
@@ -40,9 +39,7 @@ class DrawTracksHook(Hook):
                 path = self.out_dir / f"{frame.get('video_name', frame.video_id)}.mp4"
                 self._writer = self._open_video.enter_context(write_video(path, clock_of(frame)[1]))
                 self._painter = TrackPainter()
-            self._writer.write(
-                self._painter.draw(read_image(Path(frame.img_path)), to_tracks(frame.pred_track_instances))
-            )
+            self._writer.write(self._painter.draw(image_of(frame), to_tracks(frame.pred_track_instances)))
 
     def after_test_epoch(self, runner: Any, metrics: Any = None) -> None:
         self._open_video.close()

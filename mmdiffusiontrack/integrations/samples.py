@@ -1,5 +1,7 @@
 """Between OpenMMLab's data samples and the arrays of `association`."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,30 @@ from mmengine.structures import InstanceData
 
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
+
+CUE_FIELDS = {"distance": "distances", "appearance": "embeds"}
 
 
 def clock_of(sample: Any, fps: float | None = None) -> tuple[float, float]:
     """A frame's time in seconds, and the frame rate: `fps` if given, or else the sample's own."""
     fps = fps or sample.get("fps") or DEFAULT_FPS
     time = sample.get("time")
-    if time is None and sample.get("frame_id") is None:
+    if sample.get("frame_id") is None:
         raise InputError("A data sample needs `frame_id`, from 0, in its metainfo.")
     return (sample.frame_id / fps if time is None else time), fps
+
+
+def image_of(sample: Any) -> np.ndarray:
+    """A frame's original BGR image: the one that a live source attached, or else its file."""
+    return sample.image if "image" in sample else read_image(Path(sample.img_path))
+
+
+def cues_of(detections: InstanceData, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the cues `names` that `detections` carry."""
+    fields = {name: CUE_FIELDS.get(name, name) for name in names}
+    return {name: detections.get(field) for name, field in fields.items() if field in detections}
 
 
 def to_instances(tracks: Tracks, device: torch.device) -> InstanceData:

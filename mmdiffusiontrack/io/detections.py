@@ -25,11 +25,25 @@ def as_array(values: Any, name: str) -> np.ndarray:
     """A list, an array or a tensor on any device, as float64."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double()
-        return values.numpy()  # type: ignore[no-any-return]
+        return values.numpy()
     try:
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers.") from error
+
+
+def as_rows(detections: Any) -> np.ndarray:
+    """One frame's detections as an (N, 5) array."""
+    if detections is None:
+        raise InputError("This tracker needs detections. For a frame with none, pass an empty array.")
+    rows = as_array(detections, "detections")
+    if rows.ndim != 2 or rows.shape[1] != 5:
+        if rows.size:
+            raise InputError(f"Detections must be (N, 5), x1 y1 x2 y2 score, not {rows.shape}. Pass classes as labels.")
+        rows = np.empty((0, 5))
+    if len(rows) > MAX_BOXES_PER_FRAME:
+        raise InputError(f"{len(rows):,} detections in one frame are above the limit of {MAX_BOXES_PER_FRAME:,}.")
+    return rows
 
 
 class DetectionChecker:
@@ -40,15 +54,7 @@ class DetectionChecker:
 
     def __call__(self, detections: Any) -> tuple[np.ndarray, np.ndarray]:
         """Returns `detections` as an (N, 5) array, and the (N,) mask of the usable ones."""
-        rows = as_array(detections, "detections")
-        if rows.ndim != 2 or rows.shape[1] != 5:
-            if rows.size:
-                raise InputError(
-                    f"Detections must be (N, 5), x1 y1 x2 y2 score, not {rows.shape}. Pass classes as labels."
-                )
-            rows = np.empty((0, 5))
-        if len(rows) > MAX_BOXES_PER_FRAME:
-            raise InputError(f"{len(rows):,} detections in one frame are above the limit of {MAX_BOXES_PER_FRAME:,}.")
+        rows = as_rows(detections)
         finite = np.isfinite(rows)
         checked = (rows if np.count_nonzero(finite) == rows.size else np.where(finite, rows, np.nan)).dot(_CHECKED)
         in_range = (checked >= _LOW) & (checked <= _HIGH)

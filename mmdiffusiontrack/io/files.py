@@ -1,6 +1,7 @@
 """Reading text, and writing files whole or not at all."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,15 @@ def natural_order(path: Path) -> list[str | int]:
 def visible_entries(folder: Path) -> list[Path]:
     """A folder's entries in natural order, without hidden ones."""
     return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=natural_order)
+
+
+def check_writable(folder: Path) -> None:
+    """Create `folder`, and fail now rather than after long work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
 
 
 @contextmanager

@@ -17,3 +17,9 @@ from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, Tempora
 from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
 from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker
 from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow
+from mmdiffusiontrack.models.trackers.flow_trackers import (
+    TrackFlowByteTracker,
+    TrackFlowOCSORTTracker,
+    TrackFlowSORTTracker,
+    TrackFlowTracker,
+)

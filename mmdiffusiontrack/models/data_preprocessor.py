@@ -18,4 +18,4 @@ class ClipDataPreprocessor(TrackDataPreprocessor):
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         if "features" in data:
             return {"inputs": {"features": data["features"]}, "data_samples": data["data_samples"]}
-        return super().forward(data, training)  # type: ignore[no-any-return]
+        return super().forward(data, training)

@@ -32,15 +32,9 @@ def draw_caption(image: np.ndarray, text: str, corner: tuple[int, int], colour: 
 
 
 class TrackPainter:
-    """Draws one video's boxes, ids, distances and trails.
+    """Draws one video's boxes, ids and distances, with trails that look back `trail_frames`."""
 
-    Args:
-        trail_frames: How many frames a trail looks back.
-        unit: Of the distances; empty if they are only relative.
-    """
-
-    def __init__(self, trail_frames: int = 30, unit: str = " m") -> None:
-        self.unit = unit
+    def __init__(self, trail_frames: int = 30) -> None:
         self._footprints: deque[dict[int, list[int]]] = deque(maxlen=trail_frames)
 
     def draw(self, image: np.ndarray, tracks: Tracks) -> np.ndarray:
@@ -61,4 +55,4 @@ class TrackPainter:
         if tracks.distances is None or not np.isfinite(tracks.distances[index]):
             return ""
         spread = "" if tracks.deviations is None else f"+-{tracks.deviations[index]:.1f}"
-        return f": {tracks.distances[index]:.1f}{spread}{self.unit}"
+        return f": {tracks.distances[index]:.1f}{spread}" + (" m" if tracks.is_metric else " rel.")

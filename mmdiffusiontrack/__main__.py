@@ -1,0 +1,3 @@
+from mmdiffusiontrack.cli.main import main
+
+main()

@@ -1,0 +1,77 @@
+"""Writers of results. Each takes frames as they come, and names its file only once it is whole."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmdiffusiontrack.apis.sequences import TrackedFrame, collect
+from mmdiffusiontrack.association.gaps import fill_gaps
+from mmdiffusiontrack.io.files import whole_file
+from mmdiffusiontrack.io.mot import format_boxes
+
+Writer = Callable[[TrackedFrame], None]
+
+FRAMES_PER_WRITE = 100  # for detections without images, where writing each frame would cost more than tracking it
+
+
+@contextmanager
+def mot_writer(path: Path, fill_gap_frames: float = 0) -> Iterator[Writer]:
+    """MOTChallenge text. Filling gaps holds all results back until the end."""
+    waiting: list[TrackedFrame] = []
+    with whole_file(path) as partial, partial.open("w", encoding="utf-8") as file:
+
+        def write(frame: TrackedFrame) -> None:
+            waiting.append(frame if frame.image is None else frame._replace(image=None))
+            if not fill_gap_frames and (frame.image is not None or len(waiting) == FRAMES_PER_WRITE):
+                print(format_boxes(collect(waiting)), end="", file=file, flush=True)
+                waiting.clear()
+
+        yield write
+        file.write(format_boxes(fill_gaps(collect(waiting), fill_gap_frames)))
+
+
+@contextmanager
+def json_writer(path: Path, class_names: Sequence[str] | None) -> Iterator[Writer]:
+    """One JSON object a line, for each frame that was tracked."""
+    with whole_file(path) as partial, partial.open("w", encoding="utf-8") as file:
+
+        def write(frame: TrackedFrame) -> None:
+            tracks = frame.tracks
+            columns: dict[str, list[Any]] = {
+                "id": tracks.ids.tolist(),
+                "bbox": tracks.bboxes.round(2).tolist(),
+                "score": tracks.scores.round(4).tolist(),
+                "class": [class_names[label] for label in tracks.labels] if class_names else frame.classes.tolist(),
+            }
+            for key, values in (("distance", tracks.distances), ("deviation", tracks.deviations)):
+                if values is not None:
+                    name = key if tracks.is_metric else f"relative_{key}"
+                    columns[name] = [round(value, 3) if np.isfinite(value) else None for value in values.tolist()]
+            objects = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            print(
+                json.dumps({"frame": frame.number, "time": round(frame.time, 6), "tracks": objects}),
+                file=file,
+                flush=True,
+            )
+
+        yield write
+
+
+@contextmanager
+def video_writer(path: Path, fps: float) -> Iterator[Writer]:
+    """The frames with their tracks drawn on."""
+    from mmdiffusiontrack.io.video import write_video  # these two are slow to import
+    from mmdiffusiontrack.visualization.drawing import TrackPainter
+
+    painter = TrackPainter(trail_frames=max(round(fps), 2))
+    with write_video(path, fps) as video:
+
+        def write(frame: TrackedFrame) -> None:
+            assert frame.image is not None
+            video.write(painter.draw(frame.image, frame.tracks))
+
+        yield write

@@ -1,0 +1,132 @@
+"""Running a tracker over a whole source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mmdiffusiontrack.association.track_table import Tracks
+from mmdiffusiontrack.association.tracker import Tracker
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.camera_files import read_camera_motion
+from mmdiffusiontrack.io.detections import check_fps
+from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections
+from mmdiffusiontrack.io.sequences import DEFAULT_FPS
+from mmdiffusiontrack.io.sources import Source
+
+
+class TrackedFrame(NamedTuple):
+    number: int  # from 1
+    time: float  # seconds
+    image: np.ndarray | None
+    tracks: Tracks
+    classes: np.ndarray  # (N,) as MOT files number them
+
+
+@dataclass
+class SequenceRun:
+    """Iterate over it to track a source frame by frame. Files are opened and checked on creation.
+
+    Args:
+        fps: If given, replaces the source's own rate and time stamps.
+        camera_motion: A file of camera motion.
+        wants_images: Whether to read the frames even if the tracker does not need them.
+    """
+
+    tracker: Tracker
+    source: Source
+    fps: float | None = None
+    camera_motion: Path | None = None
+    wants_images: bool = False
+
+    def __post_init__(self) -> None:
+        source, self._frames = self.source, None
+        if self.wants_images or self.tracker.needs_frames:
+            if not source.has_frames:
+                raise InputError(
+                    f"{source.name} has no frames, which this model or output needs. Give a video or images."
+                )
+            source, self._frames = source.open()
+        elif source.video is not None:
+            source = source.open()[0]
+        self.is_rate_known = bool(self.fps or source.fps)
+        self.rate = check_fps(self.fps if self.fps is not None else source.fps or DEFAULT_FPS)
+        self._detections = read_detections(source.detections, source.length) if source.detections else None
+        self.length = source.length or (self._detections.last_frame if self._detections and not self._frames else None)
+        self._motions = read_camera_motion(self.camera_motion, self.length) if self.camera_motion else None
+
+    def __iter__(self) -> Iterator[TrackedFrame]:
+        clock = self._stamped() if self._frames else self._counted()
+        yield from track_frames(self.tracker, self.rate, clock, self._detections, self._motions)
+
+    def _counted(self) -> Iterator[tuple[int, float, None]]:
+        assert self._detections is not None
+        return frames_of(self._detections, self.rate, every_frame=self._motions is not None)
+
+    def _stamped(self) -> Iterator[tuple[int, float, np.ndarray]]:
+        assert self._frames is not None
+        number, time, last_stamp = 0, 0.0, None
+        for number, (image, stamp) in enumerate(self._frames, 1):
+            if number > 1:  # streams and joined files may restart their clocks
+                has_stamps = self.fps is None and stamp is not None and last_stamp is not None
+                time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]
+            last_stamp = stamp
+            yield number, time, image
+        if self._detections is not None and self._detections.last_frame > number:
+            read_detections(self.source.detections, number)  # type: ignore[arg-type]  # raises, naming the line
+
+
+def frames_of(detections: Boxes, fps: float, every_frame: bool = False) -> Iterator[tuple[int, float, None]]:
+    """The number and time of each frame with detections. Of a run of empty frames, the last stands for all."""
+    numbers = (
+        np.arange(1, detections.last_frame + 1) if every_frame else np.union1d(detections.frames, detections.frames - 1)
+    )
+    return ((number, (number - 1) / fps, None) for number in numbers[numbers > 0].tolist())
+
+
+def track_frames(
+    tracker: Tracker,
+    fps: float,
+    clock: Iterator[tuple[int, float, np.ndarray | None]],
+    detections: Boxes | None,
+    camera_motion: np.ndarray | None = None,
+) -> Iterator[TrackedFrame]:
+    """Track one sequence from its start. `clock` gives each frame's number, time and image."""
+    tracker.reset()
+    tracker.fps = fps
+    if detections is not None:
+        rows = np.column_stack([detections.bboxes, detections.scores])
+        has_classes, has_distances = (detections.classes != NO_CLASS).any(), np.isfinite(detections.distances).any()
+    for number, time, image in clock:
+        motion = camera_motion[number] if camera_motion is not None and number < len(camera_motion) else None
+        if detections is None:
+            tracks = tracker.update(frame=image, time=time, camera_motion=motion)
+            yield TrackedFrame(number, time, image, tracks, tracks.labels + 1)
+            continue
+        part = slice(*detections.frames.searchsorted((number, number + 1)))
+        classes, distances = detections.classes[part], detections.distances[part] if has_distances else None
+        tracks = tracker.update(
+            rows[part], classes if has_classes else None, distances, image, time, camera_motion=motion
+        )
+        yield TrackedFrame(number, time, image, tracks, classes[tracks.detection_indices])
+
+
+def track_detections(tracker: Tracker, detections: Boxes, fps: float, camera_motion: np.ndarray | None = None) -> Boxes:
+    """All results of one sequence."""
+    clock = frames_of(detections, fps, every_frame=camera_motion is not None)
+    return collect(list(track_frames(tracker, fps, clock, detections, camera_motion)))
+
+
+def collect(frames: list[TrackedFrame]) -> Boxes:
+    if not frames:
+        return Boxes.join([])
+    tracks = [frame.tracks for frame in frames]
+    return Boxes.of(
+        np.repeat([frame.number for frame in frames], [len(found.ids) for found in tracks]),
+        np.concatenate([found.ids for found in tracks]),
+        np.concatenate([found.bboxes for found in tracks]),
+        scores=np.concatenate([found.scores for found in tracks]),
+        classes=np.concatenate([frame.classes for frame in frames]),
+    )

@@ -1,0 +1,79 @@
+"""The `mmdiffusiontrack` command. It imports a subcommand's code only to run it."""
+
+import argparse
+import ast
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from mmdiffusiontrack.cli.reporting import reports_errors
+from mmdiffusiontrack.version import __version__
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, separator, value = text.partition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("mmdiffusiontrack", description="Multi-object tracking.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    add = commands.add_parser("track", help="track objects in video, or link given detections").add_argument
+    add(
+        "source",
+        nargs="?",
+        help="a video, an image or MOT sequence folder, a folder of those, a camera's number or a stream's URL",
+    )
+    add("--detections", type=Path, metavar="PATH", help="a MOT detection file, or a folder of <sequence>.txt")
+    add(
+        "--model",
+        metavar="NAME|CONFIG",
+        help="from frames: diffusiontrack, detr-trackflow or a config. From detections: trackflow (default), "
+        "trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, or sort, bytetrack or ocsort, each also with -trackflow",
+    )
+    add("--checkpoint", type=Path, metavar="FILE", help="weights for the model")
+    add("--out", type=Path, required=True, metavar="DIR", help="gets <sequence>.txt")
+    add("--video", action="store_true", help="also write <sequence>.mp4 with the tracks drawn")
+    add("--json", action="store_true", help="also write <sequence>.jsonl")
+    add("--fps", type=float, help="frames per second (default: the video's or seqinfo.ini's, or else 30)")
+    add("--classes", nargs="+", metavar="NAME", help="track only these of the model's classes")
+    add(
+        "--camera-motion", metavar="frames|boxes|PATH", help="estimate it, or read a file or a folder of <sequence>.txt"
+    )
+    add(
+        "--fill-gaps",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="afterwards, interpolate gaps up to this long in the .txt",
+    )
+    add(
+        "--submission",
+        action="store_true",
+        help="copy each MOT17 result to all three detector names, as its server asks",
+    )
+    add("--set", nargs="+", type=_setting, default=[], metavar="NAME=VALUE", help="options of create_tracker")
+
+    add = commands.add_parser("eval", help="score results against labels").add_argument
+    add("labels", type=Path, metavar="GT", help="a gt.txt, a sequence folder, a folder of those, or KITTI's label_02")
+    add("results", type=Path, metavar="RESULTS", help="a result file, or a folder of <sequence>.txt")
+    add("--json", action="store_true", help="print one JSON object")
+    add(
+        "--benchmark",
+        choices=["MOT15", "MOT17", "MOT20", "DanceTrack", "KITTI"],
+        help="its rules (default: told from the labels)",
+    )
+    return parser
+
+
+@reports_errors
+def main(argv: list[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
+    import_module(f"mmdiffusiontrack.cli.{args.command}").run(args)
