@@ -32,7 +32,7 @@ model = dict(
 )
 
 load = dict(type="mmdiffusiontrack.LoadClip")
-pack = dict(type="mmdet.PackTrackInputs", meta_keys=("video_name", "fps", "class_ids"))
+pack = dict(type="mmdiffusiontrack.PackClip")
 mixing = [
     dict(type="mmdiffusiontrack.ClipMosaic", size=size),
     dict(type="mmdiffusiontrack.ClipAffine", size=size, scale=(0.3, 2), degrees=10, shear=2, shake=0.005),
@@ -44,7 +44,7 @@ train_pipeline = [
     dict(type="mmdiffusiontrack.Letterbox", size=size),
     pack,
 ]
-test_pipeline = [load, dict(type="mmdiffusiontrack.Letterbox", size=size), pack]
+test_pipeline = [load, dict(type="mmdiffusiontrack.Letterbox", size=size), dict(pack, with_instances=True)]
 
 # mmdet's `data_root` and its COCO-video files. For plain MOTChallenge folders, see docs/train.md.
 videos = dict(

@@ -16,7 +16,7 @@ model = dict(
     neck=dict(in_channels=[512, 1024, 2048]),
 )
 
-pack = dict(type="mmdet.PackTrackInputs", meta_keys=("video_name", "fps", "class_ids"))
+pack = dict(type="mmdiffusiontrack.PackClip")
 mot17 = dict(
     type="mmdiffusiontrack.MOTVideoDataset",
     data_root=data_root + "MOT17/train",
@@ -78,7 +78,7 @@ test_dataloader = dict(
         pipeline=[
             dict(type="mmdiffusiontrack.LoadClip"),
             dict(type="mmdiffusiontrack.Letterbox", size=test_size, divisor=32),
-            pack,
+            dict(pack, with_instances=True),
         ],
     ),
 )

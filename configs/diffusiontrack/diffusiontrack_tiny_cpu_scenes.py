@@ -29,7 +29,7 @@ model = dict(
 )
 
 load = dict(type="mmdiffusiontrack.LoadClip")
-pack = dict(type="mmdet.PackTrackInputs", meta_keys=("video_name", "fps", "class_ids"))
+pack = dict(type="mmdiffusiontrack.PackClip")
 train_dataloader = dict(
     batch_size=2,
     num_workers=0,
@@ -55,7 +55,11 @@ test_dataloader = dict(
         type="mmdiffusiontrack.MOTVideoDataset",
         data_root=data_root + "test",
         test_mode=True,
-        pipeline=[load, dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32), pack],
+        pipeline=[
+            load,
+            dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32),
+            dict(pack, with_instances=True),
+        ],
     ),
 )
 test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")

@@ -11,11 +11,11 @@ from mmdiffusiontrack.registry import MODELS
 import numpy as np
 import torch
 from mmdet.structures import DetDataSample
-from mmengine import DefaultScope
-from mmengine.dataset import Compose
+from mmengine.config import Config
+from mmengine.device import get_device
 from mmengine.structures import InstanceData
 
-from mmdiffusiontrack.apis.runs import build_model, load_config
+from mmdiffusiontrack.apis.composing import class_names, test_pipeline
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
@@ -23,6 +23,8 @@ from mmdiffusiontrack.integrations.samples import CUE_FIELDS, to_tracks
 from mmdiffusiontrack.integrations.wrappers import FlowWrapper
 from mmdiffusiontrack.io.detections import as_labels, as_rows, per_detection
 from mmdiffusiontrack.io.images import as_bgr
+from mmdiffusiontrack.models.mot.chain import labels_of
+from mmdiffusiontrack.models.mot.frame_model import FrameModel
 
 
 class _Adapter(Tracker):
@@ -76,32 +78,21 @@ class DetectionAdapter(_Adapter):
 
 
 class FrameAdapter(_Adapter):
-    """A model that finds the objects itself: ours, or any of mmdet's tracking configs."""
+    """A model that finds the objects itself, given the config of a tracking model."""
 
     needs_frames = True
 
     def __init__(
         self,
-        config_file: Path,
+        config: Config,
         checkpoint: str | Path | None,
         fps: float,
-        classes: Sequence[str] | None = None,
-        device: str | None = None,
-        cfg_options: dict[str, Any] | None = None,
-        **tracker_options: Any,
+        classes: Sequence[str] | None,
+        device: str | None,
     ) -> None:
-        options = {f"model.tracker.{name}": value for name, value in tracker_options.items()}
-        config = load_config(config_file, options | (cfg_options or {}))
-        if "tracker" not in config.get("model", {}):
-            raise InputError(f"{config_file} is not the config of a tracking model: it has no model.tracker.")
-        self.model = build_model(config, checkpoint, device)
-        dataset = config.test_dataloader.dataset
-        self.class_names = tuple(dataset.get("metainfo", {}).get("classes", ("pedestrian",)))
-        if unknown := [name for name in classes or () if name not in self.class_names]:
-            raise InputError(f"This model has no class {unknown[0]!r}, only {', '.join(self.class_names)}.")
-        self._labels = [self.class_names.index(name) for name in classes or ()]
-        with DefaultScope.overwrite_default_scope("mmdet"):
-            self.pipeline = Compose(_without_files(dataset.pipeline))
+        self.class_names = class_names(config)
+        self._labels = labels_of(classes or (), self.class_names)
+        self.model = FrameModel(config.model, test_pipeline(config), checkpoint).to(device or get_device())
         super().__init__(fps)
 
     def _track(
@@ -109,27 +100,10 @@ class FrameAdapter(_Adapter):
     ) -> Tracks:
         if frame is None or detections is not None or cues:
             raise InputError("This model finds the objects itself. Call update(frame=image), with no detections.")
-        image, clock = as_bgr(frame), self._clock(time)
-        packed = self.pipeline({"img": [image], "img_id": [0], "instances": [[]], "frame_id": [clock["frame_id"]]})
-        sample = packed["data_samples"][0]
-        sample.set_metainfo(clock | {"camera_motion": camera_motion})
-        sample.set_field(image, "image", field_type="metainfo")
-        with torch.no_grad(), DefaultScope.overwrite_default_scope("mmdet"):
-            (clip,) = self.model.test_step({"inputs": [packed["inputs"]], "data_samples": [packed["data_samples"]]})
+        clock = self._clock(time)
+        instances = self.model(as_bgr(frame), clock | {"camera_motion": camera_motion})
         self._frame_id = clock["frame_id"]
-        instances = clip[0].pred_track_instances
         if self._labels:
             instances = instances[torch.isin(instances.labels, instances.labels.new_tensor(self._labels))]
         tracks = replace(to_tracks(instances), detection_indices=np.full(len(instances), -1))
-        return _numbered_from_one(tracks, self.model.tracker)
-
-
-def _without_files(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A test pipeline that takes its image from memory, and reads no labels."""
-    steps = []
-    for step in pipeline:
-        if step["type"].endswith("LoadImageFromFile"):
-            steps.append({"type": "mmdet.LoadImageFromNDArray"})
-        elif not step["type"].endswith("Annotations"):
-            steps.append(dict(step, transforms=_without_files(step["transforms"])) if "transforms" in step else step)
-    return steps
+        return _numbered_from_one(tracks, self.model.network.tracker)

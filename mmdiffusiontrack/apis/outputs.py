@@ -11,6 +11,7 @@ import numpy as np
 from mmdiffusiontrack.apis.sequences import TrackedFrame, collect
 from mmdiffusiontrack.association.gaps import fill_gaps
 from mmdiffusiontrack.io.files import whole_file
+from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.mot import format_boxes
 
 Writer = Callable[[TrackedFrame], None]
@@ -62,12 +63,12 @@ def json_writer(path: Path, class_names: Sequence[str] | None) -> Iterator[Write
 
 
 @contextmanager
-def video_writer(path: Path, fps: float) -> Iterator[Writer]:
+def video_writer(path: Path, fps: float, camera: Camera) -> Iterator[Writer]:
     """The frames with their tracks drawn on."""
     from mmdiffusiontrack.io.video import write_video  # these two are slow to import
     from mmdiffusiontrack.visualization.drawing import TrackPainter
 
-    painter = TrackPainter(trail_frames=max(round(fps), 2))
+    painter = TrackPainter(max(round(fps), 2), camera)
     with write_video(path, fps) as video:
 
         def write(frame: TrackedFrame) -> None:

@@ -13,7 +13,7 @@ from mmengine.device import get_device
 
 from mmdiffusiontrack.engine import Runner
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.io.checkpoints import load_checkpoint
 
 
 def load_config(
@@ -45,18 +45,9 @@ def build_model(config: Config, checkpoint: str | Path | None, device: str | Non
     """The config's model with its weights, ready to predict on `device`: by default, the best one."""
     with DefaultScope.overwrite_default_scope("mmdet"):
         model = MODELS.build(config.model)
-    if checkpoint:
-        load_weights(model, read_checkpoint(checkpoint)["state_dict"], checkpoint)
-    else:
-        require_weights(model)
+    load_checkpoint(model, checkpoint)
     model.to(device or get_device()).eval()
     return model
-
-
-def require_weights(model: Any) -> None:
-    """Refuse to run with random weights. Parts that fetch their own keep them out of the state."""
-    if model.state_dict():
-        raise InputError(f"This {type(model).__name__} needs a checkpoint.")
 
 
 def train(config: Config, resume: str | None = None, amp: bool = False, auto_scale_lr: bool = False) -> Runner:
@@ -88,5 +79,5 @@ def test(config: Config, checkpoint: str | None, show_dir: str | None = None) ->
         config.custom_hooks.append({"type": "mmdiffusiontrack.DrawTracksHook", "out_dir": show_dir})
     runner = Runner.from_cfg(config)
     if not config.load_from:
-        require_weights(getattr(runner.model, "module", runner.model))
+        load_checkpoint(getattr(runner.model, "module", runner.model), None)
     return runner.test()

@@ -45,7 +45,7 @@ def points_within(centres: np.ndarray, reaches: np.ndarray, points: np.ndarray) 
     if len(centres) * len(points) <= ALL_PAIRS_UP_TO:
         # With the short axis first, numpy's inner loops run over the long ones.
         near = np.abs(np.ascontiguousarray(points.T)[:, None] - centres.T[..., None]) < reaches.T[..., None]
-        return np.logical_and.reduce(near).nonzero()
+        return divmod(np.logical_and.reduce(near).ravel().nonzero()[0], len(points) or 1)
     order = points[:, 0].argsort()
     swept = points[order].T
     starts = np.searchsorted(swept[0], centres[:, 0] - reaches[:, 0], "right")

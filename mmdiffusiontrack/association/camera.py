@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack.association.boxes import points_within
-from mmdiffusiontrack.association.flow_memory import CENTRE, SIZE, VELOCITY, Observed
+from mmdiffusiontrack.association.flow_memory import CENTRE, SIZE, Observed, velocities
 from mmdiffusiontrack.association.track_table import UNCONFIRMED, TrackTable
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import as_array
@@ -74,7 +74,7 @@ def _from_boxes(observed: Observed, table: TrackTable, last_time: float | None) 
     states, found = table.states[(table.seen == last_time) & (table.ids != UNCONFIRMED)], observed.rows
     if last_time is None or min(len(states), len(found)) < MIN_BOXES:
         return None
-    expected = np.column_stack([states[:, CENTRE] + states[:, VELOCITY] * (observed.time - last_time), states[:, 3]])
+    expected = np.column_stack([states[:, CENTRE] + velocities(states) * (observed.time - last_time), states[:, 3]])
     points = found[:, [0, 1, 3]]
     rows, columns = points_within(expected, expected[:, 2:] * [0.7, 0.5, 0.15], points)
     offsets = points[columns] - expected[rows]

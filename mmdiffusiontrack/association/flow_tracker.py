@@ -15,13 +15,15 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import DetectionChecker, as_array, as_labels
 
 # The weights' own file may replace any of these, and keywords replace both.
-DEFAULT_SETTINGS = {
-    "min_score": 0.1,  # weaker detections are ignored
-    "link_probability": 0.2,  # least probability of a link
-    "confirm_probability": 0.7,  # of the link that confirms a new track
+DEFAULT_SETTINGS: dict[str, Any] = {
+    "min_score": 0.05,  # weaker detections are ignored
+    "link_probability": 0.3,  # least probability of a link
+    "confirm_probability": 0.5,  # of the link that confirms a new track
     "birth_probability": 0.6,  # of a new object, to report it at once
-    "max_lost_seconds": 2.0,
+    "max_lost_seconds": 1.5,
+    "camera_motion": None,  # "frames" or "boxes", to estimate it from those when `update` is given none
 }
+BIAS = [0.0]
 TRIAL_SCORE = 0.2  # a weaker detection can continue a track, but not begin one
 
 
@@ -35,7 +37,6 @@ class FlowTracker(Tracker):
     Args:
         weights: A shipped name or a `.onnx` file.
         fps: Frames per second, for calls that give no `time`.
-        camera_motion: "frames" or "boxes" to estimate it from those. Matrices given to `update` are always used.
         match_across_classes: Whether a track may take a detection of another class.
         settings: Any of DEFAULT_SETTINGS.
     """
@@ -44,9 +45,8 @@ class FlowTracker(Tracker):
         self,
         weights: str | Path | bytes = "trackflow",
         fps: float = 30,
-        camera_motion: str | None = None,
         match_across_classes: bool = False,
-        **settings: float,
+        **settings: Any,
     ) -> None:
         if unknown := settings.keys() - DEFAULT_SETTINGS.keys():
             raise InputError(f"TrackFlow has no setting {', '.join(unknown)}, only {', '.join(DEFAULT_SETTINGS)}.")
@@ -54,18 +54,19 @@ class FlowTracker(Tracker):
         self.settings = DEFAULT_SETTINGS | self.memory.description["settings"] | settings
         for name, value in self.settings.items():
             is_probability = name.endswith("probability")
-            if not isinstance(value, int | float) or not (0 < value < 1 if is_probability else value >= 0):
+            is_valid = isinstance(value, int | float) and (0 < value < 1 if is_probability else value >= 0)
+            if not is_valid and name != "camera_motion":
                 raise InputError(
                     f"{name} must be a number {'between 0 and 1' if is_probability else 'of 0 or more'}, not {value!r}."
                 )
         self.match_across_classes = match_across_classes
-        self.camera = CameraFollower(camera_motion)
+        self.camera = CameraFollower(self.settings["camera_motion"])
         self.scene_clusters: Any = None
         if clusters := self.memory.description.get("scene_clusters"):
             from mmdiffusiontrack.association.scene_clusters import SceneClusters
 
             self.scene_clusters = SceneClusters(clusters["encoder"], np.array(clusters["centroids"]))
-        self.needs_frames = camera_motion == "frames" or self.scene_clusters is not None
+        self.needs_frames = self.camera.source == "frames" or self.scene_clusters is not None
         super().__init__(fps)
 
     def reset(self) -> None:
@@ -90,7 +91,7 @@ class FlowTracker(Tracker):
         elapsed = 0.0 if self.time is None else time - self.time
         memory.table.expire(time, max(settings["max_lost_seconds"], 2 / self.fps), min(elapsed, 1 + 2 / self.fps))
         if motion is not None:
-            memory.follow_camera(motion)
+            memory.follow_camera(motion, is_exact=camera_motion is not None or self.camera.source == "frames")
         if self.scene_clusters is not None and frame is not None:
             memory.scene[0, CLUSTER] = self.scene_clusters.cluster_of(frame)
         links = memory.candidates(observed, self._has_classes and not self.match_across_classes)
@@ -105,7 +106,9 @@ class FlowTracker(Tracker):
     def _associate(self, observed: Observed, links: Links) -> np.ndarray:
         """Take links and start tracks. Returns each detection's id (M,), or 0 where it is not reported."""
         memory, table, settings = self.memory, self.memory.table, self.settings
-        chosen = assign(links.rows, links.columns, links.logits - _log_odds(settings["link_probability"]))
+        # A link must also be likelier than its detection being a new object.
+        thresholds = np.maximum(links.birth_logits + BIAS[0], _log_odds(settings["link_probability"]))
+        chosen = assign(links.rows, links.columns, links.logits - thresholds[links.columns])
         rows, columns = memory.take(observed, links, chosen)
         ids = np.zeros(len(observed.rows), int)
         ids[columns] = table.ids[rows]

@@ -44,6 +44,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="also write <sequence>.jsonl")
     add("--fps", type=float, help="frames per second (default: the video's or seqinfo.ini's, or else 30)")
     add("--classes", nargs="+", metavar="NAME", help="track only these of the model's classes")
+    add("--tracker", metavar="NAME", help="link the model's boxes with this model on detections")
+    add(
+        "--distances",
+        action="store_true",
+        help="estimate distances with DistSynth; in metres with --fov or --intrinsics",
+    )
+    add("--fov", type=float, metavar="DEGREES", help="the camera's horizontal field of view")
+    add("--intrinsics", type=float, nargs=4, metavar=("FX", "FY", "CX", "CY"), help="of the camera, in pixels")
     add(
         "--camera-motion", metavar="frames|boxes|PATH", help="estimate it, or read a file or a folder of <sequence>.txt"
     )

@@ -16,6 +16,7 @@ from mmdiffusiontrack.apis.trackers import create_tracker
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable, whole_file
+from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.sources import Source, find_sources
 
 DEFAULT_FOR_VIDEO = "detr-trackflow"
@@ -30,9 +31,14 @@ def run(args: argparse.Namespace) -> None:
     _protect_inputs(args, sources, motion_files.values())
     check_writable(args.out)
 
-    options = dict(args.set)
-    if args.classes:
-        options["classes"] = args.classes
+    named = {"classes": args.classes, "tracker": args.tracker, "distances": args.distances or None}
+    named |= {"field_of_view": args.fov, "intrinsics": args.intrinsics}
+    options = {name: value for name, value in named.items() if value is not None}
+    if options and args.detections:
+        raise InputError(
+            "--classes, --tracker and the distance options are for models that detect, not for --detections."
+        )
+    options |= dict(args.set)
     if args.camera_motion in ("frames", "boxes"):
         options["camera_motion"] = args.camera_motion
     model = args.model or ("trackflow" if args.detections else DEFAULT_FOR_VIDEO)
@@ -56,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _track(run: SequenceRun, args: argparse.Namespace) -> None:
     name, started = run.source.name, time.perf_counter()
-    frames = identities = 0
+    frames, identities = 0, set()
     with ExitStack() as files:
         writers = [files.enter_context(outputs.mot_writer(args.out / f"{name}.txt", args.fill_gaps * run.rate))]
         if args.json:
@@ -64,18 +70,23 @@ def _track(run: SequenceRun, args: argparse.Namespace) -> None:
                 files.enter_context(outputs.json_writer(args.out / f"{name}.jsonl", run.tracker.class_names))
             )
         if args.video:
-            writers.append(files.enter_context(outputs.video_writer(args.out / f"{name}.mp4", run.rate)))
+            writers.append(
+                files.enter_context(
+                    outputs.video_writer(args.out / f"{name}.mp4", run.rate, Camera(args.intrinsics, args.fov))
+                )
+            )
         try:
             for frame in _with_progress(run) if sys.stderr.isatty() else run:
                 for write in writers:
                     write(frame)
-                frames, identities = frame.number, max([identities, *frame.tracks.ids.tolist()])
+                frames = frame.number
+                identities.update(frame.tracks.ids.tolist())
         except KeyboardInterrupt:
             if not run.source.is_live:  # a camera has no other end
                 raise
     speed = frames / (time.perf_counter() - started)
     assumed = "" if run.is_rate_known else f" Its frame rate is unknown, so {run.rate:g} was assumed; see --fps."
-    print(f"{args.out / name}.txt: ids up to {identities} in {frames} frames, at {speed:.1f} frames/s.{assumed}")
+    print(f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}")
 
 
 def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:

@@ -1,8 +1,16 @@
 """Registered datasets, samplers and transforms."""
 
-from mmdiffusiontrack.datasets.mixing import ClipMixUp, ClipMosaic
-from mmdiffusiontrack.datasets.samplers import WholeVideoSampler
-from mmdiffusiontrack.datasets.transforms import ClipAffine, ClipColorJitter, Letterbox, LoadClip
-from mmdiffusiontrack.datasets.video_dataset import MOTVideoDataset
+from mmdiffusiontrack import registry as _registry  # puts mmcv's stand-in before mmdet.datasets
+
+# isort: split
 from mmdiffusiontrack.datasets.association.dataset import AssociationDataset, ready_batch
 from mmdiffusiontrack.datasets.association.sequences import KittiTrackLabels, MOTLabels
+from mmdiffusiontrack.datasets.distance_datasets import (
+    KittiDistanceDataset,
+    MOTDistanceDataset,
+    MOTSynthDistanceDataset,
+)
+from mmdiffusiontrack.datasets.mixing import ClipMixUp, ClipMosaic
+from mmdiffusiontrack.datasets.samplers import WholeVideoSampler
+from mmdiffusiontrack.datasets.transforms import ClipAffine, ClipColorJitter, ClipFlip, Letterbox, LoadClip, PackClip
+from mmdiffusiontrack.datasets.video_dataset import MOTVideoDataset

@@ -28,8 +28,8 @@ class ClipDataset(BaseDataset, ABC):
         """Each video's frames in order. A frame has at least `img_path`, `video_name` and `instances`."""
 
     @abstractmethod
-    def clip_positions(self, position: int, length: int) -> Sequence[int]:
-        """Which frames, of a video of `length`, go with the one at `position`."""
+    def clip_positions(self, position: int, video: list[Frame]) -> Sequence[int]:
+        """Which of the `video`'s frames go with the one at `position`."""
 
     def load_data_list(self) -> list[dict[str, int]]:
         self.videos = self.load_videos()
@@ -44,5 +44,5 @@ class ClipDataset(BaseDataset, ABC):
     def prepare_data(self, index: int) -> Any:
         item = self.data_list[index]
         video = self.videos[item["video_id"]]
-        clip = [video[position] for position in self.clip_positions(item["frame_id"], len(video))]
+        clip = [video[position] for position in self.clip_positions(item["frame_id"], video)]
         return self.pipeline({key: [frame[key] for frame in clip] for key in clip[0]})

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 
-from mmdiffusiontrack.datasets.transforms import BOX_KEYS, GREY, Clip, warp_frame
+from mmdiffusiontrack.datasets.transforms import BOX_KEYS, Clip, warp_frame
+from mmdiffusiontrack.io.images import GREY
 from mmdiffusiontrack.registry import TRANSFORMS
 
 

@@ -1,6 +1,6 @@
 """Transforms that treat all frames of a clip alike.
 
-A clip is mmdet's dict of lists, an entry per frame, and ends in `mmdet.PackTrackInputs`.
+A clip is mmdet's dict of lists, an entry per frame, and ends in `PackClip`.
 Boxes are never clipped: MOT labels cover the whole body. Sizes are (width, height).
 """
 
@@ -11,19 +11,21 @@ from typing import Any
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
+from mmdet.datasets.transforms import PackTrackInputs
 
 from mmdiffusiontrack.association.boxes import areas, intersections, warp_boxes
-from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.io.images import GREY, letterbox, read_image
 from mmdiffusiontrack.registry import TRANSFORMS
 
 Clip = dict[str, list[Any]]
 
-GREY = (114, 114, 114)
 # Each per-box key of a clip, with the instance's key that fills it and its type.
 BOX_KEYS = {
     "gt_bboxes": ("bbox", np.float32),
     "gt_bboxes_labels": ("bbox_label", np.int64),
     "gt_instances_ids": ("instance_id", np.int64),
+    "gt_visibility": ("visibility", np.float32),
+    "gt_distances": ("distance", np.float32),
 }
 
 
@@ -45,11 +47,12 @@ class LoadClip(BaseTransform):
     """Read each frame's image, unless the clip has them, and its boxes to learn."""
 
     def transform(self, clip: Clip) -> Clip:
-        if "img" not in clip:
+        if "img" not in clip and clip["img_path"][0] is not None:
             images = {path: read_image(Path(path)) for path in set(clip["img_path"])}
             clip["img"] = [images[path] for path in clip["img_path"]]
-        clip["ori_shape"] = [image.shape[:2] for image in clip["img"]]
-        clip["img_shape"] = list(clip["ori_shape"])
+        if "img" in clip:
+            clip["ori_shape"] = [image.shape[:2] for image in clip["img"]]
+            clip["img_shape"] = list(clip["ori_shape"])
         kept = [[box for box in boxes if not box["ignore_flag"]] for boxes in clip["instances"]]
         for key, (name, dtype) in BOX_KEYS.items():
             clip[key] = [np.array([box[name] for box in boxes], dtype) for boxes in kept]
@@ -71,29 +74,18 @@ class Letterbox(BaseTransform):
     def transform(self, clip: Clip) -> Clip:
         clip["scale_factor"] = []
         for index, image in enumerate(clip["img"]):
-            original = image.shape[1::-1]
-            ratio = min(limit / side for limit, side in zip(self.size, original, strict=True))
-            width, height = (max(int(side * ratio + 1e-6), 1) for side in original)
-            canvas = (
-                [math.ceil(side / self.divisor) * self.divisor for side in (width, height)]
-                if self.divisor
-                else self.size
-            )
-            resized = cv2.resize(image, (width, height))
-            clip["img"][index] = cv2.copyMakeBorder(
-                resized, 0, canvas[1] - height, 0, canvas[0] - width, cv2.BORDER_CONSTANT, value=GREY
-            )
-            clip["img_shape"][index] = (canvas[1], canvas[0])
-            clip["scale_factor"].append((width / original[0], height / original[1]))
-            clip["gt_bboxes"][index] = clip["gt_bboxes"][index] * np.tile(clip["scale_factor"][-1], 2).astype(
-                np.float32
-            )
+            clip["img"][index], scale = letterbox(image, self.size, self.divisor)
+            clip["img_shape"][index] = clip["img"][index].shape[:2]
+            clip["scale_factor"].append(scale)
+            clip["gt_bboxes"][index] = clip["gt_bboxes"][index] * np.tile(scale, 2).astype(np.float32)
         return clip
 
 
 @TRANSFORMS.register_module()
 class ClipAffine(BaseTransform):
     """One random view of `size` for the whole clip, and a little camera shake for each frame.
+
+    Distances do not survive it: for those, use `ClipFlip` and `ClipColorJitter`.
 
     Args:
         scale: Range of the zoom, sampled evenly in its logarithm.
@@ -151,3 +143,34 @@ class ClipColorJitter(BaseTransform):
         matrix = np.column_stack([gains[:, None] * colours, np.full(3, 114 * (brightness - contrast))])
         clip["img"] = [cv2.transform(image, matrix) for image in clip["img"]]
         return clip
+
+
+@TRANSFORMS.register_module()
+class ClipFlip(BaseTransform):
+    """Mirrors a clip and its camera with some `probability`, so distances stay true. It goes before `Letterbox`."""
+
+    def __init__(self, probability: float = 0.5) -> None:
+        self.probability = probability
+
+    def transform(self, clip: Clip) -> Clip:
+        flip = np.random.random() < self.probability
+        clip["flip"] = [flip] * len(clip["img"])
+        for index, image in enumerate(clip["img"] if flip else []):
+            mirror = np.array([[-1, 0, image.shape[1]], [0, 1, 0], [0, 0, 1]])
+            clip["img"][index] = cv2.flip(image, 1)
+            clip["gt_bboxes"][index] = warp_boxes(clip["gt_bboxes"][index], mirror[:2]).astype(np.float32)
+            if "intrinsics" in clip:
+                clip["intrinsics"][index] = mirror @ clip["intrinsics"][index] * [-1, 1, 1]
+        return clip
+
+
+@TRANSFORMS.register_module()
+class PackClip(PackTrackInputs):
+    """mmdet's packing, with the keys that our models and metrics read. `instances` are kept only for scoring tracks."""
+
+    mapping_table = PackTrackInputs.mapping_table | {"gt_visibility": "visibility", "gt_distances": "distances"}
+
+    def __init__(self, with_instances: bool = False) -> None:
+        image = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "flip", "intrinsics")
+        video = ("frame_id", "video_id", "video_name", "ori_video_length", "fps")
+        super().__init__(default_meta_keys=image + video + (("instances", "class_ids") if with_instances else ()))

@@ -58,10 +58,13 @@ class MOTVideoDataset(ClipDataset):
         self.class_ids = class_ids
         super().__init__(**{"data_prefix": {"img_path": ""}, **options})
 
-    def clip_positions(self, position: int, length: int) -> list[int]:
+    def clip_positions(self, position: int, video: list[Frame]) -> list[int]:
         if self.test_mode or self.max_gap == 0:
             return [position]
-        return [position, np.random.randint(max(position - self.max_gap, 0), min(position + self.max_gap + 1, length))]
+        return [
+            position,
+            np.random.randint(max(position - self.max_gap, 0), min(position + self.max_gap + 1, len(video))),
+        ]
 
     def load_videos(self) -> list[list[Frame]]:
         root, classes = Path(self.data_prefix["img_path"]), self._metainfo["classes"]

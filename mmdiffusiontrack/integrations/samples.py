@@ -61,4 +61,5 @@ def to_tracks(instances: InstanceData) -> Tracks:
         columns.get("detection_indices", np.full(len(instances), -1)),
         distances=columns.get("distances"),
         deviations=columns.get("deviations"),
+        is_metric=instances.get("is_metric", True),
     )

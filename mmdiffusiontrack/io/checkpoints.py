@@ -95,6 +95,14 @@ def load_weights(model: nn.Module, weights: dict[str, Tensor], source: object, *
     model.load_state_dict(own | weights)
 
 
+def load_checkpoint(model: nn.Module, path: str | Path | None) -> None:
+    """Load the file at `path`. None is accepted only for a model that needs no weights, never to run a random one."""
+    if path:
+        load_weights(model, read_checkpoint(path)["state_dict"], path)
+    elif model.state_dict() and not getattr(model, "has_own_weights", False):
+        raise InputError(f"This {type(model).__name__} needs a checkpoint.")
+
+
 def _summarise(names: list[str], problem: str) -> str:
     parts = ", ".join(part for part, _ in Counter(name.split(".")[0] for name in names).most_common(4))
     return f"{len(names)} tensors {problem} (in {parts}; first {names[0]})"

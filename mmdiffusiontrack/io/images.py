@@ -1,5 +1,6 @@
 """Images as 8-bit BGR arrays."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from PIL import Image
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.limits import MAX_IMAGE_PIXELS
+
+GREY = (114, 114, 114)
 
 
 def check_size(width: int, height: int, name: object) -> None:
@@ -50,3 +53,20 @@ def as_bgr(frame: np.ndarray) -> np.ndarray:
     if frame.dtype != np.uint8:
         raise InputError(f"A frame must be uint8 or uint16, not {frame.dtype}.")
     return cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) if channels == 1 else np.ascontiguousarray(frame[..., :3])
+
+
+def letterbox(
+    image: np.ndarray, size: tuple[int, int], divisor: int | None = None
+) -> tuple[np.ndarray, tuple[float, float]]:
+    """`image` scaled to fit `size` (width, height), at the top left of a grey canvas; and its scale in x and y.
+
+    The canvas has that size or, with a `divisor`, the scaled image's, rounded up to a multiple of it.
+    """
+    original = image.shape[1::-1]
+    ratio = min(limit / side for limit, side in zip(size, original, strict=True))
+    width, height = (max(int(side * ratio + 1e-6), 1) for side in original)
+    right, bottom = [math.ceil(side / divisor) * divisor for side in (width, height)] if divisor else size
+    canvas = cv2.copyMakeBorder(
+        cv2.resize(image, (width, height)), 0, bottom - height, 0, right - width, cv2.BORDER_CONSTANT, value=GREY
+    )
+    return canvas, (width / original[0], height / original[1])

@@ -12,6 +12,7 @@ from mmdiffusiontrack.io.mot import Boxes, check_frames
 from mmdiffusiontrack.io.tables import read_numbers
 
 FPS = 10.0
+SMALLEST_IMAGE = (1224, 370)
 # TrackEval's numbering.
 CLASSES = {
     "car": 1,

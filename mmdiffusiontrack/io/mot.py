@@ -85,9 +85,9 @@ def read_detections(path: Path, length: int | None = None) -> Boxes:
     return _boxes(table)
 
 
-def read_tracks(path: Path, length: int | None = None) -> Boxes:
+def read_tracks(path: Path, length: int | None = None, may_start_at_zero: bool = False) -> Boxes:
     """Read labels or a tracker's results, in which an id appears at most once a frame."""
-    table = _read_rows(path, length)
+    table = _read_rows(path, length, may_start_at_zero)
     values = table.values
     for column in range(1, 6):
         table.refuse(~np.isfinite(values[:, column]), column, "{} is not a usable number.")
@@ -121,7 +121,7 @@ def format_boxes(boxes: Boxes) -> str:
     return format_rows(boxes.frames, boxes.ids, boxes.bboxes, boxes.scores, boxes.classes)
 
 
-def _read_rows(path: Path, length: int | None) -> NumberTable:
+def _read_rows(path: Path, length: int | None, may_start_at_zero: bool = False) -> NumberTable:
     table = read_numbers(path, min_columns=6)
     known = _OTHER_NAMES.union(*_COLUMN_NAMES)
     for column, (name, expected) in enumerate(zip(table.header, _COLUMN_NAMES, strict=False)):
@@ -131,6 +131,8 @@ def _read_rows(path: Path, length: int | None) -> NumberTable:
                 f"{path}: column {column + 1} is headed {name!r}, but the columns must be "
                 "frame, id, left, top, width, height, score, class, visibility."
             )
+    if may_start_at_zero and (table.values[:, 0] == 0).any():
+        table.values[:, 0] += 1
     check_frames(table, length)
     return table
 

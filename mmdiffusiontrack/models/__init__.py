@@ -1,25 +1,31 @@
 """Registered models and their parts."""
 
-from mmdiffusiontrack import registry as _registry  # noqa: F401  # puts mmcv's stand-in before mmdet.models
+from mmdiffusiontrack import registry as _registry  # puts mmcv's stand-in before mmdet.models
 
 # isort: split
 from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone
 from mmdiffusiontrack.models.data_preprocessor import ClipDataPreprocessor
+from mmdiffusiontrack.models.detectors.hub_detr import HubDETR
+from mmdiffusiontrack.models.distance.distsynth import DistSynth
+from mmdiffusiontrack.models.distance.geometry import BoxGeometry
+from mmdiffusiontrack.models.distance.heads import CorrectionHead, DistanceHead
 from mmdiffusiontrack.models.layers.fusion import SpatialTemporalFusion
 from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, FusedQualityLoss, GIoU3DLoss
+from mmdiffusiontrack.models.mot.chain import TrackingChain
 from mmdiffusiontrack.models.mot.diffusiontrack import DiffusionTrack
+from mmdiffusiontrack.models.necks.distsynth_neck import DistSynthNeck
 from mmdiffusiontrack.models.task_modules.matchers import AnchoredMatcher, DynamicKMatcher, HungarianMatcher
 from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise
 from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer, SeededProposer
 from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
 from mmdiffusiontrack.models.trackers.diffusion_tracker import DiffusionTracker
-from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, TemporalFusionEncoder
-from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
-from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker
-from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow
 from mmdiffusiontrack.models.trackers.flow_trackers import (
     TrackFlowByteTracker,
     TrackFlowOCSORTTracker,
     TrackFlowSORTTracker,
     TrackFlowTracker,
 )
+from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, TemporalFusionEncoder
+from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
+from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker
+from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow

@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 
 from mmdiffusiontrack.association.track_table import Tracks
+from mmdiffusiontrack.io.intrinsics import Camera
 
 Colour = tuple[int, int, int]
+BIRDS_EYE_RANGE = 60  # metres
 GOLDEN_RATIO = 0.618033988749895
 
 
@@ -32,9 +34,13 @@ def draw_caption(image: np.ndarray, text: str, corner: tuple[int, int], colour: 
 
 
 class TrackPainter:
-    """Draws one video's boxes, ids and distances, with trails that look back `trail_frames`."""
+    """Draws one video's boxes, ids and distances, with trails that look back `trail_frames`.
 
-    def __init__(self, trail_frames: int = 30) -> None:
+    Tracks with distances also get a bird's-eye view, whose bearings come from the `camera`.
+    """
+
+    def __init__(self, trail_frames: int = 30, camera: Camera | None = None) -> None:
+        self.camera = camera or Camera()
         self._footprints: deque[dict[int, list[int]]] = deque(maxlen=trail_frames)
 
     def draw(self, image: np.ndarray, tracks: Tracks) -> np.ndarray:
@@ -49,7 +55,40 @@ class TrackPainter:
             cv2.polylines(image, [trail], False, colour, thickness)
             cv2.rectangle(image, (x1, y1), (x2, y2), colour, thickness)
             draw_caption(image, f"{track_id}{self._distance_text(tracks, index)}", (x1, y1), colour, scale)
+        if tracks.distances is not None:
+            self._draw_birds_eye(image, tracks, tracks.distances)
         return image
+
+    def _draw_birds_eye(self, image: np.ndarray, tracks: Tracks, distances: np.ndarray) -> None:
+        """A map in the top right corner, with the camera at its foot and a line for each deviation."""
+        side = min(image.shape[0] // 2, image.shape[1] // 3)
+        panel, origin, zoom = (
+            image[:side, image.shape[1] - side :].copy() // 4,
+            np.array([side // 2, side]),
+            side / BIRDS_EYE_RANGE,
+        )
+        for ring in range(10, BIRDS_EYE_RANGE, 10):
+            cv2.circle(panel, origin.tolist(), round(ring * zoom), (90, 90, 90), 1, cv2.LINE_AA)
+            if tracks.is_metric:
+                cv2.putText(
+                    panel,
+                    f"{ring} m",
+                    (side // 2 + 2, round(side - ring * zoom) - 2),
+                    cv2.FONT_HERSHEY_SIMPLEX,
+                    side / 800,
+                    (200,) * 3,
+                )
+        (focal, _, middle), *_ = self.camera.matrix(*image.shape[1::-1])
+        bearings = np.arctan((tracks.bboxes[:, ::2].mean(1) - middle) / focal)
+        deviations = np.zeros(len(tracks)) if tracks.deviations is None else tracks.deviations
+        for index in np.flatnonzero(np.isfinite(distances)):
+            ranges = distances[index] + deviations[index] * np.array([[-1], [0], [1]])
+            near, centre, far = to_pixels(
+                origin + zoom * ranges * [np.sin(bearings[index]), -np.cos(bearings[index])]
+            ).tolist()
+            cv2.line(panel, near, far, colour_of(tracks.ids[index]), 1, cv2.LINE_AA)
+            cv2.circle(panel, centre, max(side // 70, 2), colour_of(tracks.ids[index]), cv2.FILLED, cv2.LINE_AA)
+        image[:side, image.shape[1] - side :] = panel
 
     def _distance_text(self, tracks: Tracks, index: int) -> str:
         if tracks.distances is None or not np.isfinite(tracks.distances[index]):

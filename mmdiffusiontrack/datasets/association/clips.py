@@ -28,10 +28,10 @@ class Clip:
 class ClipSampler:
     """Each field but `length` is the probability of a change to a clip."""
 
-    length: int = 200  # frames
+    length: int = 120  # frames
     skip_frames: float = 0.3  # a lower or uneven frame rate
     reverse: float = 0.3
-    stretch: float = 0.15  # other shapes of object
+    stretch: float = 0.1  # other shapes of object
     shake: float = 0.15  # an unsteady camera
     rescore: float = 0.3  # another calibration of the scores
     compensate: float = 0.4  # camera motion is given, if known
@@ -80,6 +80,7 @@ class ClipSampler:
         bboxes = found.bboxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] if random.random() < 0.5 else found.bboxes
         if random.random() < self.stretch:
             bboxes = bboxes * np.tile([log_uniform(random, 0.7, 5), 1], 2)
+            bboxes = bboxes[:, [1, 0, 3, 2]] if random.random() < 0.3 else bboxes  # as seen from above
         if len(found) and random.random() < self.shake:
             path = Boxes.of(
                 np.arange(frames[-1] - frames[0] + 1),

@@ -57,8 +57,8 @@ def simulate_detections(truth: Boxes, fps: float, random: Random) -> Boxes:
 
     sizes = truth.bboxes[:, 2:] - truth.bboxes[:, :2]
     sizes = np.tile((sizes + np.sqrt(sizes.prod(1, keepdims=True))) / 2, 2)
-    spread = log_uniform(random, 0.007, 0.022) * (1 + random.uniform(0.4, 1.2) * np.minimum(difficulty, 4)[:, None])
-    errors = slow[:, 3:7] * np.exp(0.3 * slow[:, 7:8]) + random.uniform(0.25, 0.8) * quick[:, :4] * np.exp(
+    spread = log_uniform(random, 0.007, 0.03) * (1 + random.uniform(0.4, 1.2) * np.minimum(difficulty, 4)[:, None])
+    errors = slow[:, 3:7] * np.exp(0.3 * slow[:, 7:8]) + log_uniform(random, 0.25, 1.3) * quick[:, :4] * np.exp(
         0.4 * quick[:, 4:]
     )
     bboxes = truth.bboxes + spread * sizes * errors

@@ -43,7 +43,12 @@ class TrackingMetric(GatheringMetric):
                 np.full(len(labelled["bbox"]), number), labelled["instance_id"], labelled["bbox"],
                 scores=labelled["mot_conf"], classes=labelled["category_id"],
             )  # fmt: skip
-            found = {key: value.cpu().numpy() for key, value in frame["pred_track_instances"].items()}
+            found = {
+                key: value.cpu().numpy() for key, value in frame["pred_track_instances"].items() if key != "is_metric"
+            }
+            found = {
+                key: value[found["labels"] < len(class_ids)] for key, value in found.items()
+            }  # the dataset's classes
             results = Boxes.of(
                 np.full(len(found["bboxes"]), number), found["instances_id"], found["bboxes"],
                 scores=found["scores"], classes=np.array(class_ids)[found["labels"]],

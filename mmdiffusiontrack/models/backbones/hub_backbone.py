@@ -1,19 +1,19 @@
 """Frozen backbones whose weights stay on Hugging Face."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmdiffusiontrack.io.checkpoints import hub_weights, load_weights
+from mmdiffusiontrack.models.layers.fixed import Fixed
 from mmdiffusiontrack.models.layers.inference import inference_copy
 from mmdiffusiontrack.registry import MODELS
 
 
 @MODELS.register_module()
-class HubBackbone(nn.Module):
-    """Any mmdet backbone, frozen, with weights fetched by name. They stay out of checkpoints and optimisers.
+class HubBackbone(Fixed):
+    """Any mmdet backbone, frozen, with weights fetched by name.
 
     Args:
         backbone: The backbone's config.
@@ -22,16 +22,11 @@ class HubBackbone(nn.Module):
     """
 
     def __init__(self, backbone: dict[str, Any], repository: str, prefix: str = "") -> None:
-        super().__init__()
         network = MODELS.build(backbone)
         found = hub_weights(repository)
         weights = {name: found[prefix + name] for name in network.state_dict() if prefix + name in found}
         load_weights(network, weights, repository)
-        self._unregistered = (inference_copy(network, torch.float32),)
+        super().__init__(inference_copy(network, torch.float32, pack=False))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return self._unregistered[0](images.contiguous(memory_format=torch.channels_last))
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "HubBackbone":
-        self._unregistered[0]._apply(fn)  # follow `.to()` and `.cuda()`
-        return self
+        return self.network(images.contiguous(memory_format=torch.channels_last))

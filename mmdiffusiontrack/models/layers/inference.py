@@ -48,15 +48,20 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
 
 
-def inference_copy(module: ModuleT, dtype: torch.dtype) -> ModuleT:
-    """A copy of `module` with BatchNorm folded in and fast layouts. Unchanged weights are shared."""
+def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> ModuleT:
+    """A copy of `module` with BatchNorm folded in and fast layouts. Unchanged weights are shared.
+
+    Packed layers stay on the CPU, so `pack` only a module that is on its final device.
+    """
     shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
     fast = copy.deepcopy(module, shared)
     fast.eval()
     fuse_conv_bn(fast)
     fast.to(dtype=dtype, memory_format=torch.channels_last)
-    can_pack = torch.backends.mkldnn.is_available() and (
-        dtype == torch.float32 or (dtype == torch.bfloat16 and has_native_bfloat16(torch.device("cpu")))
+    can_pack = (
+        pack
+        and torch.backends.mkldnn.is_available()
+        and (dtype == torch.float32 or (dtype == torch.bfloat16 and has_native_bfloat16(torch.device("cpu"))))
     )
     for parent in list(fast.modules()) if can_pack else []:
         for name, child in parent.named_children():

@@ -61,7 +61,8 @@ def export_flow(model: TrackFlow, centroids: Any = None) -> bytes:
     for node in graph.graph.node:  # the exporter's notes hold the paths of source files
         node.ClearField("metadata_props")
         node.ClearField("doc_string")
-    description = {"format": FORMAT, "cues": model.cues, "state_width": model.state_width, "settings": model.settings}
+    description = {"format": FORMAT, "cues": model.cues, "step_width": model.step_width, "settings": model.settings}
+    description |= {"transition": model.encoder.transition.tolist(), "inflow": model.encoder.inflow.tolist()}
     if model.scene_clusters and centroids is not None:
         description["scene_clusters"] = {"encoder": model.scene_clusters["encoder"], "centroids": centroids.tolist()}
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(description)})

@@ -28,7 +28,7 @@ class Autoregressive(nn.Module):
     def forward(self, values: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         # zuko's conditioner, without its distribution objects, which export to three times the nodes.
         parameters = self.transform.hyper(torch.cat([values, context], 1))
-        shifts, log_scales = parameters[:, 0::2], parameters[:, 1::2].tanh() * 2
+        shifts, log_scales = parameters[:, 0::2], parameters[:, 1::2].clamp(-3, 3)
         return values * log_scales.exp() + shifts, log_scales
 
 

@@ -12,26 +12,26 @@ from mmdiffusiontrack.registry import MODELS
 class Evidence(NamedTuple):
     """P candidate links between N tracks and M detections."""
 
-    rows: Tensor  # (P,) tracks
-    columns: Tensor  # (P,) detections
+    ends: Tensor  # (2P,) each link's track, and then N plus its detection
     track_count: int
     log_likelihoods: Tensor  # (P, 1)
     residuals: Tensor  # (P, D) displacements from the prediction; 0 for an absent cue
     overlaps: Tensor  # (P, 1) IoU with the predicted box
-    features: Tensor  # (P, F) all else that the flow saw
+    link_scores: Tensor  # (P, 1) of each link's detection, times 4
+    features: list[Tensor]  # (P, ...) all else that the flow saw
     scores: Tensor  # (M, 1) of the detections
     scenes: Tensor  # (M, G) each detection's scene
 
-    def row_totals(self, values: Tensor) -> Tensor:
-        """(N, V) sums of `values` (P, V) over each track's links."""
-        return _totals(values, self.rows, self.track_count)
+    def rivalry(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Sum exp(`logits`) (P, 2V) over links: the first V columns by track, and the rest by detection.
 
-    def column_totals(self, values: Tensor) -> Tensor:
-        return _totals(values, self.columns, self.scores.shape[0])
-
-
-def _totals(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    return values.new_zeros(count, values.shape[1]).scatter_add(0, groups[:, None].expand_as(values), values)
+        Returns the logs of each link's rivals' sums (P, 2V), and the sums (N + M, V). All start from 1, for no match.
+        """
+        width = logits.shape[1] // 2
+        strengths = logits.clamp(-20, 9).exp().view(-1, width)
+        start = strengths.new_ones(self.track_count + self.scores.shape[0], width)
+        totals = start.scatter_add(0, self.ends[:, None].expand(-1, width), strengths)
+        return (totals.index_select(0, self.ends) - strengths).log().view(-1, 2 * width), totals
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -42,39 +42,33 @@ def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 class RivalLinker(nn.Module):
     """Ours: a small network weighs each link alone, then against the others in its row and column."""
 
-    MESSAGES = 4
+    MESSAGES = 6
 
     def __init__(self, feature_width: int, scene_width: int, channels: int = 48) -> None:
         super().__init__()
-        self.alone = nn.Sequential(_mlp(feature_width + 2, channels, channels), nn.ReLU())
-        self.messages = nn.Linear(channels, self.MESSAGES)
-        self.against = _mlp(channels + 3 * self.MESSAGES + 2, channels, 1)
+        self.alone = nn.Sequential(_mlp(feature_width + 2, channels, channels // 2), nn.ReLU())
+        self.first = nn.Linear(channels // 2, self.MESSAGES)
+        self.second = nn.Linear(channels // 2 + self.MESSAGES, self.MESSAGES)
+        self.against = _mlp(channels // 2 + 2 * self.MESSAGES, channels, 1)
         self.birth = _mlp(1 + self.MESSAGES + scene_width, 24, 1)
+        # Start as belief propagation: a rival counts for less if it has a better choice elsewhere.
+        with torch.no_grad():
+            for side, other in ((0, self.MESSAGES // 2), (self.MESSAGES // 2, 0)):
+                self.second.weight[side, : -self.MESSAGES] = self.first.weight[side]
+                self.second.weight[side, other - self.MESSAGES] = -1
 
     def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
         """Log odds of each link (P,), of each link before rivals count (P,), and of each detection's birth (M,)."""
-        rows, columns = evidence.rows, evidence.columns
         hidden = self.alone(
-            torch.cat([evidence.log_likelihoods.clamp(min=-30) * 0.2, evidence.overlaps, evidence.features], 1)
+            torch.cat([evidence.log_likelihoods.clamp(min=-30) * 0.2, evidence.overlaps, *evidence.features], 1)
         )
-        messages = self.messages(hidden).clamp(-12, 9)  # the first is the link's own log odds
-        strengths = messages.exp()
-        column_totals = evidence.column_totals(strengths)
-        # Each link's rivals, plus 1 for taking none of them.
-        rivals = torch.cat(
-            [evidence.row_totals(strengths).index_select(0, rows), column_totals.index_select(0, columns)], 1
-        )
-        rivals = (rivals - strengths.repeat(1, 2) + 1).clamp(min=1)
-        # One round of belief propagation: a rival counts for less if it has a better choice elsewhere.
-        for_row, for_column = (strengths[:, :1] / rivals[:, side : side + 1] for side in (self.MESSAGES, 0))
-        weighed = [
-            evidence.row_totals(for_row).index_select(0, rows) - for_row,
-            evidence.column_totals(for_column).index_select(0, columns) - for_column,
-        ]
-        contest = torch.cat([rivals, (torch.cat(weighed, 1) + 1).clamp(min=1)], 1).log()
-        logits = self.against(torch.cat([hidden, messages, contest], 1))
-        births = self.birth(torch.cat([evidence.scores * 4, (column_totals + 1).log(), evidence.scenes], 1))
-        return logits[:, 0], messages[:, 0], births[:, 0]
+        messages = self.first(hidden)
+        rivals, totals = evidence.rivalry(messages)
+        better_rivals, better_totals = evidence.rivalry(self.second(torch.cat([hidden, rivals], 1)))
+        logits = self.against(torch.cat([hidden, rivals, better_rivals], 1))
+        claims = torch.cat([totals, better_totals], 1)[evidence.track_count :].log()
+        births = self.birth(torch.cat([evidence.scores * 4, claims, evidence.scenes], 1))
+        return logits.flatten(), messages[:, :: self.MESSAGES // 2].mean(1), births.flatten()
 
 
 def _births_by_score(evidence: Evidence) -> Tensor:
@@ -95,13 +89,8 @@ class SoftmaxLinker(nn.Module):
         self.no_match = nn.Parameter(torch.zeros(()))
 
     def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
-        alone = (evidence.log_likelihoods.detach() / self.temperature - self.no_match).clamp(-30, 15)
-        strengths = alone.exp()
-        totals = torch.maximum(
-            evidence.row_totals(strengths).index_select(0, evidence.rows),
-            evidence.column_totals(strengths).index_select(0, evidence.columns),
-        )
-        logits = (alone - ((totals - strengths).clamp(min=0) + 1).log())[:, 0]
+        alone = (evidence.log_likelihoods.detach() / self.temperature - self.no_match).clamp(max=9)
+        logits = (alone - evidence.rivalry(alone.repeat(1, 2))[0]).amin(1)
         return logits, logits, _births_by_score(evidence)
 
 
@@ -118,7 +107,9 @@ class WeightedSumLinker(nn.Module):
         self.rest = nn.Parameter(torch.tensor([0.3, 0.3, -0.1]))  # in tens: of IoU, of the score, and the offset
 
     def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
-        scores = evidence.scores.index_select(0, evidence.columns)[:, 0]
-        gain = 10 * (self.rest[0] * evidence.overlaps[:, 0].detach() + self.rest[1] * scores + self.rest[2])
+        gain = (
+            10
+            * (self.rest[0] * evidence.overlaps.detach() + self.rest[1] * evidence.link_scores / 4 + self.rest[2])[:, 0]
+        )
         logits = gain - evidence.residuals.detach().abs() @ self.log_weights.exp()
         return logits, logits, _births_by_score(evidence)

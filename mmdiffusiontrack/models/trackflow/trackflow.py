@@ -22,7 +22,7 @@ CLUSTER_WIDTH = 8
 
 class Scored(NamedTuple):
     link_logits: Tensor  # (P,)
-    next_states: Tensor  # (P, S)
+    entries: Tensor  # (P, E)
     birth_logits: Tensor  # (M,)
     lone_logits: Tensor  # (P,) before rivals count
     costs: Tensor  # (P,) negative log likelihoods, in nats
@@ -49,7 +49,7 @@ class TrackFlow(BaseModel):
 
     units: Tensor
     gains: Tensor
-    update: Tensor
+    summing: Tensor
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class TrackFlow(BaseModel):
         self.step_width = 2 * dims + len(cues) + 3
         in_pixels = ([1.0, 1.0] + [0.0] * (dims - 2)) * 2 + [0.0] * (len(cues) + 3)
         self.register_buffer("units", torch.tensor(in_pixels), persistent=False)
-        gains = [1 / TYPICAL_STEP] * 2 * dims + [1.0] * len(cues) + [2.0, 10.0, 1.0] + [0.3 / TYPICAL_STEP] * dims
+        gains = [0.35 / TYPICAL_STEP] * 2 * dims + [1.0] * len(cues) + [0.3, 4.0, 1.0] + [0.07 / TYPICAL_STEP] * dims
         self.register_buffer("gains", torch.tensor(gains), persistent=False)
 
         self.cluster_embedding = nn.Embedding(scene_clusters["count"] + 1, CLUSTER_WIDTH) if scene_clusters else None
@@ -79,14 +79,14 @@ class TrackFlow(BaseModel):
         widths = {"slot_width": self.step_width + dims, "static_width": scene_width + 6}
         self.encoder = MODELS.build({"type": "mmdiffusiontrack.AveragingEncoder", **(encoder or {}), **widths})
         self.slots = len(self.encoder.inflow)
-        update = torch.cat([self.encoder.transition.T, self.encoder.inflow[None]]).contiguous()
-        self.register_buffer("update", torch.kron(update, torch.eye(self.step_width)), persistent=False)
-        self.state_width = layout.HEADER_WIDTH + self.slots * self.step_width + layout.SUMMARY_WIDTH
+        self.register_buffer("summing", 0.3 * torch.eye(dims).repeat(2 * self.slots, 1), persistent=False)
+        self.state_width = layout.HEADER_WIDTH + self.slots * self.step_width
         self.mixture = nn.Linear(self.encoder.channels, 2 * self.slots * dims)
-        self.outputs = nn.Linear(self.encoder.channels, 2 * dims + CONTEXT_WIDTH)
+        self.outputs = nn.Linear(self.encoder.channels, dims + CONTEXT_WIDTH)
+        self.offsets = nn.Linear(self.encoder.channels, dims)
         for parameter in self.mixture.parameters():
             nn.init.zeros_(parameter)
-        context_width = CONTEXT_WIDTH + len(cues) + 2
+        context_width = CONTEXT_WIDTH + len(cues) + 1
         self.flow = MODELS.build(
             {"type": "mmdiffusiontrack.ConditionalFlow", **(flow or {}), "features": dims, "context": context_width}
         )
@@ -139,85 +139,75 @@ class TrackFlow(BaseModel):
         track_scenes = facts.expand(tracks.shape[0], -1) if track_frames is None else facts[track_frames]
         scenes = facts.expand(detections.shape[0], -1) if detection_frames is None else facts[detection_frames]
 
-        dims, gaps = self.dims, gaps[:, None]
-        memory = tracks[:, layout.HEADER_WIDTH : -layout.SUMMARY_WIDTH]
-        per_track = torch.cat([*self._predict(tracks, memory, gaps, track_scenes), tracks[:, :4], gaps], 1)
-        widths = [dims, dims, dims, CONTEXT_WIDTH, 2, 2, 1]
-        units, expected, log_spreads, context, centres, sizes, gaps = per_track.index_select(0, rows).split(widths, 1)
+        dims = self.dims
+        per_link = self._predict(tracks, gaps[:, None], track_scenes).index_select(0, rows)
+        units, expected, log_spreads, context, centres, sizes, heights, gaps = per_link.split(
+            [dims, dims, dims, CONTEXT_WIDTH, 2, 2, 2, 1], 1
+        )
         found = detections.index_select(0, columns)
         found_centres, found_sizes, scores = found.split([2, 2, 1], 1)
 
-        absent = cues.isnan()
-        present = (~absent).float()
-        log_ratios = (found_sizes / sizes).log()
-        step = torch.cat([found_centres - centres, log_ratios, cues.masked_fill(absent, 0)], 1)
-        mask = F.pad(present, (4, 0), value=1.0)
-        residuals = (step * units - expected) * mask
-        standardised = residuals * (-log_spreads).exp()
+        step = torch.cat([found_centres - centres, (found_sizes / sizes).log(), cues], 1)
+        is_present = step == step
+        step, mask = torch.where(is_present, step, 0), is_present.float()
+        present, scores = mask[:, 4:], scores * 4
+        scaled = step * units
+        residuals = (scaled - expected) * mask
+        standardised = residuals / log_spreads.exp()
         magnitudes = (standardised.abs() + 1).log()  # a log squash, so that the normal base has heavy tails
         squashed = standardised.sign() * magnitudes
 
         # An absent cue is filled with the base's own noise, so the flow learns to leave it alone.
-        filler = torch.randn_like(squashed) * (1 - mask) if self.training else None
-        context = torch.cat([context, present, scores * 4, (found_sizes[:, :1] / found_sizes[:, 1:]).log()], 1)
-        terms = (
-            self.flow(squashed if filler is None else squashed + filler, context) - (log_spreads + magnitudes) * mask
-        )
-        terms = terms - (1 - mask) * (
-            normal_log_density(torch.zeros(())) if filler is None else normal_log_density(filler)
-        )
+        context = torch.cat([context, present, scores], 1)
+        filler = torch.randn_like(squashed) * (1 - mask) if self.training else torch.zeros(())
+        terms = self.flow(squashed + filler if self.training else squashed, context)
+        terms = terms - torch.where(is_present, log_spreads + magnitudes, normal_log_density(filler))
         log_likelihoods = terms.sum(1, keepdim=True)
 
-        overlaps = _iou(residuals[:, :2] * sizes[:, 1:], sizes * expected[:, 2:4].clamp(-2, 2).exp(), found_sizes)
-        features = torch.cat([context, squashed, magnitudes], 1)
+        overlaps = _iou(residuals[:, :2] * heights, sizes * expected[:, 2:4].clamp(-2, 2).exp(), found_sizes)
+        ends = torch.stack([rows, columns + tracks.shape[0]], 1).flatten()
+        features = [context, squashed, magnitudes]
         evidence = Evidence(
-            rows, columns, tracks.shape[0], log_likelihoods, residuals, overlaps, features, detections[:, 4:], scenes
+            ends, tracks.shape[0], log_likelihoods, residuals, overlaps, scores, features, detections[:, 4:], scenes
         )
         link_logits, lone_logits, birth_logits = self.linker(evidence)
-        next_states = self._advance(tracks.index_select(0, rows), found, step, units, present, gaps)
-        return Scored(link_logits, next_states, birth_logits, lone_logits, -log_likelihoods[:, 0])
 
-    def _predict(self, tracks: Tensor, memory: Tensor, gaps: Tensor, scenes: Tensor) -> tuple[Tensor, ...]:
-        """Once per track: its displacements' units, expected values and log spreads (N, D), and the context."""
-        dims, log_sizes = self.dims, tracks[:, layout.SIZE].log()
-        units = (log_sizes[:, 1:] * -self.units).exp()  # 1 / height for lengths, and 1 for the rest
+        ones = torch.ones_like(gaps)
+        summary = (torch.cat([scaled[:, :4].abs(), gaps], 1) * 10).tanh() * 4
+        entries = torch.cat([found, step, step.abs(), present, scores, gaps, ones, summary, scores, ones], 1)
+        return Scored(link_logits, entries, birth_logits, lone_logits, -log_likelihoods[:, 0])
+
+    def _predict(self, tracks: Tensor, gaps: Tensor, scenes: Tensor) -> Tensor:
+        """Once per track: its displacements' units, expected values and log spreads, its context, and its box."""
+        dims = self.dims
+        centres, widths, heights, score_and_flag, _, memory = tracks.split(
+            [2, 1, 1, 2, 3, self.slots * self.step_width], 1
+        )
+        units = (heights.log() @ -self.units[None]).exp()  # 1 / height for lengths, and 1 for the rest
         slots = memory.unflatten(1, (self.slots, self.step_width))
         counts = slots[..., -1:]
-        means = slots * (units[:, None] / (counts + 1e-6))
-        drifts = means[..., :dims] * (gaps[:, None] / (means[..., -2:-1] + 1e-3))  # at each slot's velocity
+        means = slots * units[:, None] / (counts + 1e-6)
+        steps, _, durations, _ = means.split([dims, self.step_width - dims - 2, 1, 1], 2)
+        drifts = steps * (gaps[:, None] / (durations + 1e-3))  # at each slot's velocity
         static = [
             scenes,
-            gaps.log(),
+            torch.cat([gaps, widths / heights], 1).log(),
             gaps.clamp(max=3),
-            log_sizes[:, :1] - log_sizes[:, 1:],
-            tracks[:, 4:5] * 4,
-            tracks[:, 7:8],
-            counts[:, -1] * 3,
+            torch.cat([score_and_flag, counts[:, -1]], 1) * 3,
         ]
-        hidden = self.encoder(F.softsign(torch.cat([means, drifts], 2) * self.gains) * 2, torch.cat(static, 1))
-        bases = torch.cat([means[..., :dims], drifts], 1)
-        offsets, log_spreads, context = self.outputs(hidden).split([dims, dims, CONTEXT_WIDTH], 1)
-        expected = (self.mixture(hidden).view_as(bases) * bases).sum(1) * 0.3 + offsets * TYPICAL_STEP
-        return units[:, :dims], expected, log_spreads.clamp(-3, 5) - 3.5, context
-
-    @torch.no_grad()
-    def _advance(
-        self, tracks: Tensor, found: Tensor, step: Tensor, units: Tensor, present: Tensor, gaps: Tensor
-    ) -> Tensor:
-        """The state (P, S) that each link's track would have with its detection."""
-        sizes, scores, ones = step.abs(), found[:, 4:], torch.ones_like(gaps)
-        memory = tracks[:, layout.HEADER_WIDTH : -layout.SUMMARY_WIDTH]
-        memory = torch.cat([memory, step, sizes, present, scores, gaps, ones], 1) @ self.update
-        # The gate's velocity comes from the middle slots, damped while they span little time.
-        totals = memory.unflatten(1, (self.slots, self.step_width))[:, 2:4].sum(1)
-        velocities = totals[:, :2] / (totals[:, -2:-1] + 0.01)
-        summary = F.softsign(torch.cat([(sizes * units)[:, :4] / TYPICAL_STEP, gaps * 10], 1)) * 4
-        return torch.cat([found, velocities, tracks[:, 7:8], memory, summary, scores * 4, ones], 1)
+        hidden = self.encoder((torch.cat([means, drifts], 2) * self.gains).tanh() * 2, torch.cat(static, 1))
+        bases = torch.cat([steps, drifts], 2).flatten(1)
+        expected = torch.addmm(self.offsets(hidden) * TYPICAL_STEP, self.mixture(hidden) * bases, self.summing)
+        log_spreads, context = self.outputs(hidden).split([dims, CONTEXT_WIDTH], 1)
+        box = [centres, widths, heights, heights, heights]
+        return torch.cat([units[:, :dims], expected, log_spreads.clamp(-3, 5) - 3.5, context, *box, gaps], 1)
 
 
 def _iou(offsets: Tensor, sizes: Tensor, other_sizes: Tensor) -> Tensor:
     """(P, 1) of boxes whose centres are `offsets` apart. All are (P, 2)."""
     sides = torch.minimum(torch.minimum(sizes, other_sizes), (sizes + other_sizes) * 0.5 - offsets.abs()).relu()
-    widths, heights = torch.stack([sides, sizes, other_sizes], 2).unbind(1)
-    shared, first, second = (widths * heights).split(1, 1)
-    return shared / (first + second - shared)
+    shared_width, shared_height, width, height, other_width, other_height = torch.cat(
+        [sides, sizes, other_sizes], 1
+    ).split(1, 1)
+    shared = shared_width * shared_height
+    return shared / (width * height + other_width * other_height - shared)

@@ -1,0 +1,60 @@
+"""Configs of detectors, distance estimators and trackers, joined into a `TrackingChain`."""
+
+from pathlib import Path
+from typing import Any
+
+from mmdiffusiontrack.apis.runs import load_config
+
+# isort: split
+from mmdet.registry import DATASETS
+from mmengine.config import Config
+
+from mmdiffusiontrack.apis.distances import SHIPPED_CONFIG, SHIPPED_WEIGHTS
+from mmdiffusiontrack.errors import InputError
+
+CHAIN = "mmdiffusiontrack.TrackingChain"
+
+
+def _test_set(config: Config) -> Any:
+    if "model" not in config or not config.get("test_dataloader"):
+        raise InputError(f"{config.filename} needs a model, and a test_dataloader whose pipeline prepares its images.")
+    dataset = config.test_dataloader.dataset
+    while "pipeline" not in dataset:
+        dataset = dataset.get("dataset") or dataset.datasets[0]
+    return dataset
+
+
+def test_pipeline(config: Config) -> list[dict[str, Any]]:
+    return _test_set(config).pipeline
+
+
+def class_names(config: Config) -> tuple[str, ...]:
+    dataset = _test_set(config)
+    named = config.model.get("classes") or (dataset.get("metainfo") or {}).get("classes")
+    return tuple(named or DATASETS.get(dataset.type).METAINFO["classes"])
+
+
+def is_chain(config: Config) -> bool:
+    return config.get("model", {}).get("type") == CHAIN
+
+
+def as_chain(config: Config, checkpoint: str | Path | None, tracker: dict[str, Any]) -> Config:
+    """A chain that takes its boxes from the model of `config`, unless that is a chain already."""
+    if is_chain(config):
+        if checkpoint:
+            config.model.detector.checkpoint = checkpoint
+        return config
+    detector = {"pipeline": test_pipeline(config), "model": config.model, "checkpoint": checkpoint}
+    model = {"type": CHAIN, "detector": detector, "classes": class_names(config), "tracker": tracker}
+    return Config(
+        {"model": model, "test_dataloader": {"dataset": {"pipeline": [{"type": "mmdiffusiontrack.PackClip"}]}}}
+    )
+
+
+def add_distances(chain: Config, intrinsics: Any, field_of_view: float | None) -> None:
+    """Give a chain the shipped DistSynth, unless it has one, and the camera, if known."""
+    if not chain.model.get("distance"):
+        shipped = load_config(SHIPPED_CONFIG)
+        chain.model.distance = {"model": shipped.model, "size": shipped.size, "checkpoint": SHIPPED_WEIGHTS}
+    if intrinsics is not None or field_of_view is not None:
+        chain.model.distance.update(intrinsics=intrinsics, field_of_view=field_of_view)

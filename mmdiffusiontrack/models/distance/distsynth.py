@@ -1,0 +1,167 @@
+"""DistSynth: each object's distance from a monocular clip (Mancusi et al., ICCV 2023)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet.structures import DetDataSample, TrackDataSample
+from mmengine.model import BaseModel
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+
+from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.models.distance.geometry import SeenBoxes
+from mmdiffusiontrack.registry import MODELS
+
+Part = dict[str, Any] | None
+
+CENTRE_SPREAD = 2.0  # input pixels
+MIN_METRES = 0.1
+
+
+def centre_map(boxes: Tensor, height: int, width: int) -> Tensor:
+    """(height, width), with a Gaussian dot of peak 1 at the centre of each of `boxes` (N, 4) that is in view."""
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).floor().long()
+    centres = centres[((centres >= 0) & (centres < centres.new_tensor([width, height]))).all(1)]
+    steps = torch.arange(13, device=boxes.device)
+    dot = torch.exp(-((steps[:, None] - 6) ** 2 + (steps - 6) ** 2) / CENTRE_SPREAD**2)
+    cells = (centres[:, 1, None, None] + steps[:, None]) * (width + 12) + centres[:, 0, None, None] + steps
+    padded = dot.new_zeros((height + 12) * (width + 12))
+    padded.scatter_reduce_(0, cells.flatten(), dot.expand(cells.shape).flatten(), "amax")
+    return padded.view(height + 12, width + 12)[6:-6, 6:-6]
+
+
+@MODELS.register_module()
+class DistSynth(BaseModel):
+    """Predicts a mean and a variance for the boxes of a clip's last frame.
+
+    With `geometry`, the Gaussian is over the log of the range, and holds for any intrinsics. Without it, as
+    in the paper, it is over metres, for the training camera only. Without a `backbone`, only boxes are used.
+
+    Args:
+        classes: The names of the labels.
+        num_frames: In a clip, `stride_seconds` apart.
+        frozen: Names of the submodules that do not learn.
+        pretrained: Weights for a part of the model, such as the geometry, to start training from.
+        cache_features: Keep a frozen backbone's maps of the training files. Only for pipelines whose one
+            random change is a flip.
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[str] = ("person",),
+        backbone: Part = None,
+        neck: Part = None,
+        head: Part = None,
+        geometry: Part = None,
+        num_frames: int = 6,
+        stride_seconds: float = 0.4,
+        frozen: Sequence[str] = (),
+        pretrained: str | None = None,
+        cache_features: bool = False,
+        data_preprocessor: Part = None,
+    ) -> None:
+        super().__init__(data_preprocessor)
+        self.classes, self.num_frames, self.stride_seconds, self.pretrained = (
+            tuple(classes),
+            num_frames,
+            stride_seconds,
+            pretrained,
+        )
+        self.geometry = MODELS.build(geometry) if geometry else None
+        self.backbone = MODELS.build(backbone) if backbone else None
+        self.feature_cache: dict[Any, list[Tensor]] | None = {} if cache_features else None
+        if self.backbone is not None:
+            assert neck and head, "a backbone needs a neck and a head"
+            self.neck = MODELS.build(neck)
+            self.head = MODELS.build({**head, "in_channels": self.neck.out_channels})
+            # The centre channel enters beside the colours where the first convolution learns, and else after the backbone.
+            first = next((m for m in self.backbone.modules() if isinstance(m, nn.Conv2d) and m.in_channels == 3), None)
+            self._first_conv = (first,) if first is not None and first.weight.requires_grad else ()
+            self.centre_convs = nn.ModuleList(
+                [nn.Conv2d(1, c.out_channels, c.kernel_size, c.stride, c.padding, bias=False) for c in self._first_conv]  # type: ignore[arg-type]
+                or [nn.Conv2d(1, width, 1, bias=False) for width in neck["in_channels"]]
+            )
+        for name in frozen:
+            self.get_submodule(name).requires_grad_(False)
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        if self.pretrained:
+            load_weights(self, read_checkpoint(self.pretrained)["state_dict"], self.pretrained, partial=True)
+
+    def forward(self, inputs: Tensor, data_samples: list[TrackDataSample], mode: str = "tensor") -> Any:
+        """`inputs` is (B, T, 3, H, W). Each frame's sample holds its boxes as `gt_instances`."""
+        last = [clip[len(clip) - 1] for clip in data_samples]
+        boxes = [frame.gt_instances for frame in last]
+        features = None
+        if self.backbone is not None:
+            memories = []
+            for index, images in enumerate(inputs.unbind(1)):
+                frames = [clip[index] for clip in data_samples]
+                maps = self.encode(images, [frame.gt_instances.bboxes for frame in frames], frames)
+                memories.append(self.neck.remember(maps[-1]))
+            features = self.neck(maps, memories)
+        outputs = self.estimate(features, boxes, last)
+        if mode == "loss":
+            distances = torch.cat([found.distances for found in boxes])
+            known = distances > 0
+            means, log_variances = outputs[known].unbind(1)
+            errors = means - (distances[known] if self.geometry is None else distances[known].log())
+            return {"loss_distance": (log_variances + errors**2 / log_variances.exp()).sum() / (2 * max(len(means), 1))}
+        if mode == "predict":
+            for frame, part in zip(last, outputs.split([len(found) for found in boxes]), strict=True):
+                frame.pred_instances = self.in_metres(part)
+            return last
+        return outputs
+
+    def encode(self, images: Tensor, boxes: list[Tensor], frames: Sequence[DetDataSample] = ()) -> list[Tensor]:
+        """The backbone's maps of `images` (B, 3, H, W), with the centres of each one's `boxes` marked."""
+        assert self.backbone is not None
+        centres = torch.stack([centre_map(found, *images.shape[2:]) for found in boxes])[:, None]
+        if self._first_conv:
+            with self._first_conv[0].register_forward_hook(
+                lambda conv, _, output: output + self.centre_convs[0](centres)
+            ):
+                return list(self.backbone(images))
+        maps = self._cached(images, frames) if self.feature_cache is not None and frames else self.backbone(images)
+        pooled = [centres]
+        for level in maps:
+            pooled.append(F.adaptive_max_pool2d(pooled[-1], level.shape[2:]))
+        return [level + conv(dots) for level, conv, dots in zip(maps, self.centre_convs, pooled[1:], strict=True)]
+
+    def _cached(self, images: Tensor, frames: Sequence[DetDataSample]) -> list[Tensor]:
+        assert self.backbone is not None and self.feature_cache is not None
+        keys = [(frame.img_path, frame.get("flip"), images.shape[2:]) for frame in frames]
+        for key, image in zip(keys, images, strict=True):
+            if key not in self.feature_cache:
+                self.feature_cache[key] = [level.detach().half() for level in self.backbone(image[None])]
+        return [torch.cat(level).float() for level in zip(*(self.feature_cache[key] for key in keys), strict=True)]
+
+    def estimate(self, features: Tensor | None, boxes: list[InstanceData], frames: Sequence[Any]) -> Tensor:
+        """The mean and log variance (N, 2) for each frame's `boxes` (`bboxes` in input pixels, and `labels`)."""
+        prior = None
+        if self.geometry is not None:
+            bboxes, counts = torch.cat([found.bboxes for found in boxes]), [len(found) for found in boxes]
+
+            def per_box(values: list[Any]) -> Tensor:
+                return bboxes.new_tensor(np.repeat(values, counts, axis=0))
+
+            scales = per_box([frame.get("scale_factor", (1, 1)) for frame in frames]).repeat(1, 2)
+            cameras, sizes = (
+                per_box([frame.intrinsics for frame in frames]),
+                per_box([frame.ori_shape[::-1] for frame in frames]),
+            )
+            prior = self.geometry(
+                SeenBoxes(bboxes / scales, torch.cat([found.labels for found in boxes]), cameras, sizes)
+            )
+        return prior if features is None else self.head(features, [found.bboxes for found in boxes], prior)
+
+    def in_metres(self, outputs: Tensor) -> InstanceData:
+        """`estimate`'s outputs as `distances` and `deviations`."""
+        means, deviations = outputs[:, 0], (outputs[:, 1] / 2).exp()
+        if self.geometry is None:
+            return InstanceData(distances=means.clamp(min=MIN_METRES), deviations=deviations)
+        return InstanceData(distances=means.exp(), deviations=means.exp() * deviations)
