@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine import init_default_scope
@@ -23,3 +24,32 @@ def scenes(tmp_path_factory):
     for seed, name in enumerate(["train/a", "train/b", "test/c", "test/d"]):
         Scene(seed, length=6 + seed).write(root / name)
     return root
+
+
+def walkers(frames=40, count=5, seed=0, fps=30):
+    """Per frame, the (count, 5) detections of people who walk in parallel lanes; row i is always person i."""
+    random = np.random.default_rng(seed)
+    starts = np.column_stack([random.uniform(100, 600, count), 150.0 * np.arange(count)])
+    speeds = np.column_stack([random.uniform(-90, 90, count), np.zeros(count)])
+    corners = [starts + speeds * index / fps + random.normal(0, 0.4, (count, 2)) for index in range(frames)]
+    return [np.column_stack([c, c + np.array([40, 100]), random.uniform(0.88, 0.95, count)]) for c in corners]
+
+
+def write_mot(path, frames, with_ids=False, tail="-1,-1,-1"):
+    """Save `walkers` as detections or, `with_ids`, as labels."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = [
+        f"{number},{row + 1 if with_ids else -1},{x1:.2f},{y1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},{1 if with_ids else round(score, 2)},{tail}"
+        for number, rows in enumerate(frames, 1)
+        for row, (x1, y1, x2, y2, score) in enumerate(rows)
+    ]
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def tiny_config(scenes, work_dir, **options):
+    """The demo's config, cut down to a few steps."""
+    from mmdiffusiontrack.apis.runs import load_config
+
+    options = {"data_root": str(scenes), "log_level": "ERROR", "train_cfg.max_iters": 2} | options
+    return load_config(ROOT / "configs/diffusiontrack/diffusiontrack_tiny_cpu_scenes.py", options, str(work_dir))

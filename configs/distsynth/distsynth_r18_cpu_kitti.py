@@ -18,7 +18,7 @@ model = dict(
         level_channels=8,
     ),
     head=dict(type="mmdiffusiontrack.CorrectionHead", stride=8, channels=8, hidden=32, dropout=0.2, limit=0.04),
-    pretrained="work_dirs/geometry_cpu_kitti/iter_2500.pth",
+    pretrained="work_dirs/geometry_cpu_kitti/iter_1500.pth",
     frozen=["geometry"],
     cache_features=True,
 )

@@ -2,7 +2,7 @@
 _base_ = ["../_base_/default_runtime.py"]
 
 data_root = "data/KITTI/training"
-max_iters = 2500
+max_iters = 1500
 size = (832, 256)
 heights = dict(car=1.6, pedestrian=1.75, van=2.2, truck=3.4, cyclist=1.75)  # metres
 
@@ -20,7 +20,7 @@ kitti = dict(
     pipeline=[dict(type="mmdiffusiontrack.LoadClip"), dict(type="mmdiffusiontrack.PackClip")],
 )
 train_dataloader = dict(
-    batch_size=24,
+    batch_size=16,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         kitti,

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from mmdiffusiontrack.apis.runs import load_config
+from mmdiffusiontrack import registry  # noqa: F401  # puts mmcv's stand-in before mmdet.datasets
 
 # isort: split
 from mmdet.registry import DATASETS
 from mmengine.config import Config
 
-from mmdiffusiontrack.apis.distances import SHIPPED_CONFIG, SHIPPED_WEIGHTS
 from mmdiffusiontrack.errors import InputError
 
 CHAIN = "mmdiffusiontrack.TrackingChain"
@@ -53,8 +52,6 @@ def as_chain(config: Config, checkpoint: str | Path | None, tracker: dict[str, A
 
 def add_distances(chain: Config, intrinsics: Any, field_of_view: float | None) -> None:
     """Give a chain the shipped DistSynth, unless it has one, and the camera, if known."""
-    if not chain.model.get("distance"):
-        shipped = load_config(SHIPPED_CONFIG)
-        chain.model.distance = {"model": shipped.model, "size": shipped.size, "checkpoint": SHIPPED_WEIGHTS}
+    chain.model.distance = chain.model.get("distance") or {}
     if intrinsics is not None or field_of_view is not None:
         chain.model.distance.update(intrinsics=intrinsics, field_of_view=field_of_view)

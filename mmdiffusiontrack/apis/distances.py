@@ -7,11 +7,8 @@ from mmdiffusiontrack.apis.runs import build_model, load_config
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.shipped import CONFIGS, WEIGHTS
+from mmdiffusiontrack.io.shipped import DISTSYNTH_CONFIG
 from mmdiffusiontrack.models.distance.stream import DistanceEstimator
-
-SHIPPED_CONFIG = CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py"
-SHIPPED_WEIGHTS = WEIGHTS / "distsynth.safetensors"
 
 
 def create_distance_estimator(
@@ -31,7 +28,7 @@ def create_distance_estimator(
     """
     camera = Camera(intrinsics, field_of_view)
     if model == "distsynth":
-        model, checkpoint = SHIPPED_CONFIG, checkpoint or SHIPPED_WEIGHTS
+        model, checkpoint = DISTSYNTH_CONFIG, checkpoint or model
     elif Path(model).suffix != ".py":
         raise InputError(f"The model must be 'distsynth' or a config, not {model!r}.")
     config = load_config(model)

@@ -8,13 +8,13 @@ from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.shipped import CONFIGS, WEIGHTS
+from mmdiffusiontrack.io.shipped import CONFIGS
 
 OUR_TRACKER = "mmdiffusiontrack.TrackFlowTracker"
 FLOWS = ("trackflow", "trackflow-mot17", "trackflow-dancetrack")
 # Each name's config, and its weights unless the config fetches them all.
 FRAME_MODELS = {
-    "diffusiontrack": ("diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack.safetensors"),
+    "diffusiontrack": ("diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),
     "detr-trackflow": ("trackflow/detr_trackflow.py", None),
 }
 # mmdet's trackers with the settings of its MOT17 configs, then what changes with TrackFlow as the cost.
@@ -27,10 +27,13 @@ WRAPPED: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "reid": None,
             "max_lost_seconds": 1 / 3,
         },
-        {"obj_score_thr": 0.4, "max_lost_seconds": 2.0},
+        {"obj_score_thr": 0.45, "max_lost_seconds": 1.5},
     ),
-    "bytetrack": ({"type": "TrackFlowByteTracker", "max_lost_seconds": 1.0}, {"max_lost_seconds": 2.0}),
-    "ocsort": ({"type": "TrackFlowOCSORTTracker", "max_lost_seconds": 1.0}, {"max_lost_seconds": 2.0}),
+    "bytetrack": ({"type": "TrackFlowByteTracker", "max_lost_seconds": 1.0}, {"max_lost_seconds": 1.5}),
+    "ocsort": (
+        {"type": "TrackFlowOCSORTTracker", "max_lost_seconds": 1.0},
+        {"obj_score_thr": 0.45, "max_lost_seconds": 1.5},
+    ),
 }
 NAMES = (*FRAME_MODELS, *FLOWS, *(name + suffix for name in WRAPPED for suffix in ("", "-trackflow")))
 
@@ -49,7 +52,7 @@ def create_tracker(
     name = model if isinstance(model, str) else ""
     if name in FRAME_MODELS:
         config_file, weights = FRAME_MODELS[name]
-        return _from_frames(CONFIGS / config_file, checkpoint or (weights and WEIGHTS / weights), fps, **options)
+        return _from_frames(CONFIGS / config_file, checkpoint or weights, fps, **options)
     if Path(model).suffix == ".py":
         return _from_frames(Path(model), checkpoint, fps, **options)
     config = tracker_config(model) | options | ({"weights": checkpoint} if checkpoint else {})

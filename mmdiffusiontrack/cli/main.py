@@ -78,6 +78,20 @@ def _parser() -> argparse.ArgumentParser:
         choices=["MOT15", "MOT17", "MOT20", "DanceTrack", "KITTI"],
         help="its rules (default: told from the labels)",
     )
+
+    add = commands.add_parser("fit", help="fit TrackFlow and its settings to your own labels").add_argument
+    add("labels", type=Path, metavar="GT", help="a sequence folder with gt/gt.txt, or a folder of those")
+    add("--detections", type=Path, metavar="PATH", help="your detector's, as for track (default: simulate them)")
+    add("--out", type=Path, required=True, metavar="DIR", help="gets trackflow.onnx")
+    add(
+        "--held-out",
+        nargs="+",
+        metavar="NAME",
+        help="names or patterns of the sequences to score on (default: every third)",
+    )
+    add("--fps", type=float, help="frames per second, for sequences without a seqinfo.ini")
+    add("--epochs", type=int, default=3)
+    add("--trials", type=int, default=20, help="of the search for settings")
     return parser
 
 

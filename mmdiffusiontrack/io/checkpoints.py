@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import whole_file
+from mmdiffusiontrack.io.shipped import WEIGHTS
 
 _ALLOWED = {
     "collections": {"OrderedDict", "Counter"},
@@ -47,8 +48,8 @@ vars(_restricted_pickle).update(Unpickler=_Unpickler, load=lambda file, **option
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """A `.safetensors` or torch file, as a dict whose `state_dict` holds the weights."""
-    path = Path(path)
+    """A shipped name, or a `.safetensors` or torch file, as a dict whose `state_dict` holds the weights."""
+    path = {file.stem: file for file in WEIGHTS.glob("*.safetensors")}.get(str(path), Path(path))
     if not path.is_file():
         raise InputError(f"The checkpoint {path} does not exist.")
     try:

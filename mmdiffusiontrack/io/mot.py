@@ -99,6 +99,12 @@ def read_tracks(path: Path, length: int | None = None, may_start_at_zero: bool =
     return _boxes(table)
 
 
+def read_column(path: Path, column: int) -> np.ndarray:
+    """A further column, counted from 1, in the order of `read_detections`' rows."""
+    values = read_numbers(path, min_columns=column).values
+    return values[np.argsort(values[:, 0], kind="stable"), column - 1]
+
+
 def check_frames(table: NumberTable, length: int | None, first: int = 1) -> None:
     """Refuse frame numbers (column 0) outside the sequence, and frames that hold too many rows."""
     frames, last = table.values[:, 0], (length or MAX_FRAME_NUMBER) + first - 1

@@ -11,7 +11,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.evaluation.rules import DISTRACTORS, guess_benchmark, match_boxes
 from mmdiffusiontrack.io import kitti
 from mmdiffusiontrack.io.camera_files import read_camera_motion
-from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections, read_tracks
+from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_column, read_detections, read_tracks
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.registry import DATASETS
 
@@ -60,6 +60,8 @@ class MOTLabels:
         sequences: Names or glob patterns to use, and `exclude` those to leave out.
         half: "first" or "second", to use that half of each sequence.
         fps: For sequences without a `seqinfo.ini`.
+        cue_columns: For each of a user's own cues, its column in the detection files, counted from 1.
+        may_start_at_zero: Whether labels may count their frames from 0, as MOTSynth's may.
         weight: This source's share of the training clips.
     """
 
@@ -73,6 +75,8 @@ class MOTLabels:
         exclude: Sequence[str] = (),
         half: str | None = None,
         fps: float | None = None,
+        cue_columns: dict[str, int] | None = None,
+        may_start_at_zero: bool = False,
         weight: float = 1.0,
     ) -> None:
         self.weight, self.sequences, root = weight, [], Path(data_root)
@@ -84,7 +88,7 @@ class MOTLabels:
                 raise InputError(f"{sequence.folder} has no gt/gt.txt.")
             if not (rate := fps or sequence.fps):
                 raise InputError(f"{sequence.folder} states no frame rate. Give fps, or frameRate in its seqinfo.ini.")
-            truth = read_tracks(sequence.labels, sequence.length)
+            truth = read_tracks(sequence.labels, sequence.length, may_start_at_zero)
             length = sequence.length or truth.last_frame
             kept = half_range(half, length)
             # Detectors find a benchmark's distractors too, and they move like anyone else.
@@ -92,17 +96,21 @@ class MOTLabels:
             truth = _usable(
                 truth[((truth.scores != 0) | people) & (truth.frames > kept.start) & (truth.frames <= kept.stop)]
             )
-            found = None
+            found, cues = None, {}
             if detections:
                 path = sequence.folder / "det/det.txt" if detections == "public" else root / detections
-                found = _usable(read_detections(path / f"{name}.txt" if path.is_dir() else path, sequence.length))
+                path = path / f"{name}.txt" if path.is_dir() else path
+                found = read_detections(path, sequence.length)
+                found = _usable(replace(found, ids=np.arange(len(found))))
+                found = found[(found.frames > kept.start) & (found.frames <= kept.stop)]
+                cues = {cue: read_column(path, column)[found.ids] for cue, column in (cue_columns or {}).items()}
                 if people.any():
                     found = replace(found, classes=np.full(len(found), NO_CLASS))
-                found = identify(truth, found[(found.frames > kept.start) & (found.frames <= kept.stop)])
+                found = identify(truth, found)
             motion = read_camera_motion(root / camera_motion / f"{name}.txt", length) if camera_motion else None
             if len(truth):
                 frames = range(kept.start + 1, kept.stop + 1)
-                self.sequences.append(LabelledSequence(name, rate, frames, truth, found, motion, sequence.images))
+                self.sequences.append(LabelledSequence(name, rate, frames, truth, found, motion, sequence.images, cues))
         if not self.sequences:
             raise InputError(
                 f"{root / labels} holds no labelled sequences" + (f" named {sequences}." if sequences else ".")

@@ -154,9 +154,8 @@ class DistSynth(BaseModel):
                 per_box([frame.intrinsics for frame in frames]),
                 per_box([frame.ori_shape[::-1] for frame in frames]),
             )
-            prior = self.geometry(
-                SeenBoxes(bboxes / scales, torch.cat([found.labels for found in boxes]), cameras, sizes)
-            )
+            labels, owners = torch.cat([found.labels for found in boxes]), per_box(list(range(len(boxes)))).long()
+            prior = self.geometry(SeenBoxes(bboxes / scales, labels, cameras, sizes, owners))
         return prior if features is None else self.head(features, [found.bboxes for found in boxes], prior)
 
     def in_metres(self, outputs: Tensor) -> InstanceData:

@@ -1,4 +1,4 @@
-"""What a box alone says of its object's distance."""
+"""What boxes alone say of their objects' distances. Not in the paper."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from mmdiffusiontrack.registry import MODELS
 
 BORDER_PIXELS = 2
-MAX_LOG_CORRECTION = 1.0
-TYPICAL_LOG_VARIANCE = -5.0
+TYPICAL_SPREAD = 0.06  # of a log range
+# The ground is y = height + roll * x + pitch * z, in metres. The prior is wide, so that it suits any camera.
+GROUND_PRIOR, GROUND_PRIOR_SPREAD = (1.65, 0.0, 0.0), (1.5, 0.04, 0.2)
 
 
 class SeenBoxes(NamedTuple):
@@ -21,35 +22,41 @@ class SeenBoxes(NamedTuple):
     labels: Tensor  # (N,)
     intrinsics: Tensor  # (N, 3, 3)
     image_sizes: Tensor  # (N, 2) width, height
+    frames: Tensor  # (N,) which frame of the batch each is in
 
 
 @MODELS.register_module()
 class BoxGeometry(nn.Module):
-    """The pinhole range of an object of its class's usual height, with a learned correction. Not in the paper.
+    """The pinhole range of an object of its class's usual height, corrected in two ways.
 
-    The correction sees the box's angular size, shape and bearing, and whether the image cuts it off. It does
-    not see the box's place above the ground, which would tie it to one camera's height and pitch.
+    A small network corrects for the box's shape, angular size and bearing, and for being cut off. Then the
+    objects of a frame correct each other, as they stand on one plane, whatever the camera's height and pitch.
 
     Args:
         heights: Usual height of each class, in metres.
+        min_spread: Least deviation, as a share of the range. Objects differ more than any one training set shows.
     """
 
     heights: Tensor
 
-    def __init__(self, heights: Sequence[float], channels: int = 32) -> None:
+    def __init__(self, heights: Sequence[float], channels: int = 32, min_spread: float = 0.055) -> None:
         super().__init__()
+        self.min_spread = min_spread
         self.register_buffer("heights", torch.tensor(heights, dtype=torch.float32))
         self.mlp = nn.Sequential(
-            nn.Linear(5 + len(heights), channels), nn.SiLU(), nn.Linear(channels, channels), nn.SiLU()
+            nn.Linear(5 + len(heights), channels),
+            nn.SiLU(),
+            nn.Linear(channels, channels),
+            nn.SiLU(),
+            nn.Linear(channels, 4),
         )
-        self.output = nn.Linear(channels, 2)
+        self.log_roughness = nn.Parameter(torch.zeros(2))  # of the ground: everywhere, and growing with depth
 
     def forward(self, seen: SeenBoxes) -> Tensor:
         """The mean and log variance (N, 2) of the log of each range in metres."""
         corners = seen.bboxes.unflatten(1, (2, 2))
         rays = (corners - seen.intrinsics[:, None, :2, 2]) / seen.intrinsics.diagonal(0, 1, 2)[:, None, :2]
         (widths, heights), bearings = (rays[:, 1] - rays[:, 0]).unbind(1), rays.mean(1)
-        pinhole = (self.heights[seen.labels] / heights).log() + bearings.square().sum(1).log1p() / 2
         # A box that ends on the border was clipped; one that passes it is whole.
         is_cut = (corners[:, 0].abs() <= BORDER_PIXELS) | ((corners[:, 1] - seen.image_sizes).abs() <= BORDER_PIXELS)
         shape = [
@@ -57,7 +64,36 @@ class BoxGeometry(nn.Module):
             (widths / heights).log().clamp(-2, 1.5),
             2 * bearings[:, 0].abs().clamp(max=0.9),
         ]
-        features = self.mlp(torch.cat([torch.stack(shape, 1), is_cut, F.one_hot(seen.labels, len(self.heights))], 1))
-        corrections, log_variances = self.output(features).float().unbind(1)
-        means = pinhole + MAX_LOG_CORRECTION * (0.2 * corrections).tanh()
-        return torch.stack([means, 2 * log_variances + TYPICAL_LOG_VARIANCE], 1)
+        outputs = self.mlp(torch.cat([torch.stack(shape, 1), is_cut, F.one_hot(seen.labels, len(self.heights))], 1))
+        corrections, foot_corrections, own_spreads, spreads = outputs.float().unbind(1)
+
+        log_depths = (self.heights[seen.labels] / heights).log() + (0.2 * corrections).tanh()
+        foot_depths = (
+            log_depths + 0.3 * (0.3 * foot_corrections).tanh()
+        ).exp()  # the nearest corner is what a box ends on
+        feet = torch.stack([bearings[:, 0], rays[:, 1, 1], torch.ones_like(heights)], 1) * foot_depths[:, None]
+        log_depths = log_depths + self._by_ground(feet, TYPICAL_SPREAD * own_spreads.exp(), is_cut[:, 1], seen.frames)
+        variances = (TYPICAL_SPREAD * spreads.exp()) ** 2 + self.min_spread**2
+        return torch.stack([log_depths + bearings.square().sum(1).log1p() / 2, variances.log()], 1)
+
+    def _by_ground(self, feet: Tensor, spreads: Tensor, is_cut: Tensor, frames: Tensor) -> Tensor:
+        """Corrections (N,) to the log depths. An object put too far by a share `e` sinks `e` camera heights into the ground."""
+        x, y, z = feet.double().unbind(1)
+        terms = torch.stack([torch.ones_like(x), x, z], 1)
+        precision, prior = terms.new_tensor(GROUND_PRIOR_SPREAD) ** -2, terms.new_tensor(GROUND_PRIOR)
+        roughness = self.log_roughness.exp()
+        ground_variances = (0.05 * roughness[0]) ** 2 + (0.002 * roughness[1] * z) ** 2 + 1e4 * is_cut
+        frame_count = int(frames.max()) + 1 if len(frames) else 0
+        camera_heights = prior[0].expand_as(y)
+        for _ in range(2):  # the weights depend on the height that they help to find
+            variances = ground_variances + (camera_heights * spreads) ** 2
+            weighted = terms / variances[:, None]
+            normal = (
+                precision.diag().repeat(frame_count, 1, 1).index_add(0, frames, weighted[:, :, None] * terms[:, None])
+            )
+            moments = (precision * prior).repeat(frame_count, 1).index_add(0, frames, weighted * y[:, None])
+            planes = torch.linalg.solve(normal, moments[..., None])[frames, :, 0]
+            corrections = camera_heights * spreads**2 * ((planes * terms).sum(1) - y) / variances
+            camera_heights = planes[:, 0].detach().clamp(min=1)
+        limits = 2 * spreads  # for objects that are not on the ground
+        return (limits * (corrections / limits).tanh()).float()

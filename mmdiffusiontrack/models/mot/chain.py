@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from mmdet.models.mot import BaseMOTModel
 from mmdet.structures import DetDataSample, TrackDataSample
+from mmengine.config import Config
 from mmengine.structures import InstanceData
 from torchvision.ops import batched_nms
 
@@ -14,6 +15,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.integrations.samples import clock_of, image_of
 from mmdiffusiontrack.io.checkpoints import load_checkpoint
 from mmdiffusiontrack.io.intrinsics import Camera
+from mmdiffusiontrack.io.shipped import DISTSYNTH_CONFIG
 from mmdiffusiontrack.models.distance.stream import DistanceEstimator, has_distance
 from mmdiffusiontrack.models.layers.fixed import Fixed
 from mmdiffusiontrack.models.mot.frame_model import FrameModel
@@ -28,8 +30,8 @@ class TrackingChain(BaseMOTModel):
         detector: `model`, its test `pipeline` and its `checkpoint`: any mmdet detector, or DiffusionTrack.
         classes: The names of the detector's labels.
         tracker: Any of our trackers on detections, or of mmdet's.
-        distance: `model`, `size` and `checkpoint` of a DistSynth, and the camera's `intrinsics` or `field_of_view`.
-            Classes that it does not know get no distance.
+        distance: The camera's `intrinsics` or `field_of_view`, and the `model`, `size` and `checkpoint` of a
+            DistSynth if not the shipped one. Classes that it does not know get no distance.
         keep: The names of the classes to track. By default, all.
         score_exponent: Scores are raised to this, for detectors whose false alarms score near 1.
         min_score: Weaker detections, after that, are dropped.
@@ -58,7 +60,10 @@ class TrackingChain(BaseMOTModel):
         self.detector = FrameModel(**detector)
         self.tracker = MODELS.build(tracker)
         self.estimator = None
-        if distance:
+        if distance is not None:
+            if "model" not in distance:
+                shipped = Config.fromfile(DISTSYNTH_CONFIG)
+                distance = {"model": shipped.model, "size": shipped.size, "checkpoint": "distsynth", **distance}
             camera = Camera(distance.get("intrinsics"), distance.get("field_of_view"))
             self.distance = Fixed(MODELS.build(distance["model"]))
             load_checkpoint(self.distance.network, distance["checkpoint"])

@@ -1,0 +1,84 @@
+"""What the benchmarks share: the data sets, and other libraries' trackers behind our interface."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mmdiffusiontrack import Tracker, Tracks, create_tracker
+from mmdiffusiontrack.apis.sequences import track_detections
+from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.evaluation.scoring import score
+from mmdiffusiontrack.io.camera_files import read_camera_motion
+from mmdiffusiontrack.io.mot import Boxes, read_detections, read_tracks
+from mmdiffusiontrack.io.sequences import find_sequences
+
+# Under the data folder: labels, and the name of the folder of their detections.
+DATA_SETS = {"MOT17": ("MOT17/val_half", "MOT17-val_half"), "DanceTrack": ("DanceTrack/val", "DanceTrack-val")}
+PEERS = {"trackers-botsort": ("BoTSORTTracker", {"enable_cmc": False}), "trackers-cbiou": ("CBIoUTracker", {})}
+
+
+@dataclass(frozen=True)
+class Video:
+    name: str
+    fps: float
+    truth: Boxes
+    detections: Boxes
+    camera_motion: np.ndarray | None
+
+
+def load(data: Path, name: str, with_camera_motion: bool = False) -> list[Video]:
+    labels, folder = DATA_SETS[name]
+    return [
+        Video(
+            sequence.name,
+            sequence.fps,
+            read_tracks(sequence.labels),
+            read_detections(data / f"detections/{folder}/{sequence.name}.txt"),
+            read_camera_motion(data / f"camera_motion/{folder}/{sequence.name}.txt") if with_camera_motion else None,
+        )
+        for sequence in find_sequences(data / labels)
+    ]
+
+
+def run(tracker: Tracker, videos: list[Video]) -> dict[str, tuple[Boxes, Boxes]]:
+    return {v.name: (v.truth, track_detections(tracker, v.detections, v.fps, v.camera_motion)) for v in videos}
+
+
+def hota(sequences: dict[str, tuple[Boxes, Boxes]]) -> float:
+    return score(apply_mot_rules(sequences), ("HOTA",)).combined["HOTA"]
+
+
+def make_peer(name: str, fps: float, **settings):
+    import trackers
+
+    kind, defaults = PEERS[name]
+    return getattr(trackers, kind)(frame_rate=fps, **defaults, **settings)
+
+
+def peer_input(detections: np.ndarray):
+    import supervision
+
+    return supervision.Detections(
+        detections[:, :4].copy(), confidence=detections[:, 4].copy(), class_id=np.zeros(len(detections), int)
+    )
+
+
+class Peer(Tracker):
+    """A tracker of Roboflow's `trackers`."""
+
+    def __init__(self, name: str, **settings) -> None:
+        self.name, self.settings = name, settings
+        super().__init__(fps=30)
+
+    def _track(self, time, detections, labels, cues, frame, camera_motion) -> Tracks:
+        if self.time is None:
+            self.peer = make_peer(self.name, self.fps, **self.settings)
+        found = self.peer.update(peer_input(detections))
+        found = found[found.tracker_id >= 0]
+        zeros = np.zeros(len(found), int)
+        return Tracks(found.tracker_id + 1, found.xyxy, zeros + 1.0, zeros, zeros)
+
+
+def make(name: str, **settings) -> Tracker:
+    return Peer(name, **settings) if name in PEERS else create_tracker(name, **settings)

@@ -1,0 +1,5 @@
+# mmdet's ByteTrack, with TrackFlow as its cost. Only the `tracker` entry changes.
+_base_ = ["mmdet::bytetrack/bytetrack_yolox_x_8xb4-80e_crowdhuman-mot17halftrain_test-mot17halfval.py"]
+
+custom_imports = dict(imports=["mmdiffusiontrack.registry"])
+model = dict(tracker=dict(type="mmdiffusiontrack.TrackFlowByteTracker", weights="trackflow", max_lost_seconds=1.5))

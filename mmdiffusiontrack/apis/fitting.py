@@ -1,0 +1,135 @@
+"""Fitting TrackFlow and its tracker's settings to a user's own labels."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mmdiffusiontrack.apis import runs
+
+# isort: split
+import numpy as np
+import optuna
+
+from mmdiffusiontrack.apis.sequences import track_detections
+from mmdiffusiontrack.association.flow_tracker import FlowTracker
+from mmdiffusiontrack.datasets.association.detector import simulate_detections
+from mmdiffusiontrack.datasets.association.sequences import LabelledSequence, MOTLabels
+from mmdiffusiontrack.errors import InputError, require
+from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.evaluation.scoring import score
+from mmdiffusiontrack.io.files import check_writable, whole_file
+from mmdiffusiontrack.io.shipped import CONFIGS
+from mmdiffusiontrack.models.trackflow.export import export_flow
+
+HELD_OUT_EVERY = 3  # sequences
+TUNING_FRAMES = 6000
+RANGES = {
+    "min_score": (0.02, 0.6),
+    "link_probability": (0.03, 0.6),
+    "confirm_probability": (0.2, 0.95),
+    "birth_probability": (0.2, 0.95),
+    "max_lost_seconds": (0.5, 6.0),
+}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    path: Path
+    settings: dict[str, Any]
+    held_out: list[str]
+    hota_before: float  # of the general weights
+    hota_after: float
+
+
+def fit(
+    labels: Path,
+    out: Path,
+    detections: Path | None = None,
+    held_out: list[str] | None = None,
+    fps: float | None = None,
+    epochs: int = 3,
+    trials: int = 20,
+    cfg_options: dict[str, Any] | None = None,
+) -> Fitted:
+    """Fine-tune the general weights and tune the settings, then score both on sequences that neither has seen.
+
+    Args:
+        labels: A sequence folder, or a folder of them. A lone sequence is split in halves.
+        out: Gets `trackflow.onnx`.
+        detections: A file or a folder of `<sequence>.txt`. If None, they are simulated.
+        held_out: Names or glob patterns of the sequences to score on. By default, every third.
+    """
+    require("trackeval", extra="lite")
+    if epochs < 1 or trials < 0:
+        raise InputError("Fitting needs at least 1 epoch, and 0 or more trials.")
+    source = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
+    names = [sequence.name for sequence in MOTLabels(**source).sequences]  # type: ignore[arg-type]
+    if len(names) == 1:
+        training, testing = source | {"half": "first"}, source | {"half": "second"}
+    else:
+        held_out = held_out or names[1::HELD_OUT_EVERY]
+        training, testing = source | {"exclude": held_out}, source | {"sequences": held_out}  # type: ignore[dict-item]
+    for_tuning, for_testing = (_with_detections(MOTLabels(**part).sequences) for part in (training, testing))  # type: ignore[arg-type]
+    check_writable(out)
+
+    options = {
+        "load_from": "trackflow",
+        "train_dataloader.dataset.sources": [{"type": "mmdiffusiontrack.MOTLabels", **training}],
+        "train_cfg.max_epochs": epochs,
+    }
+    config = runs.load_config(CONFIGS / "_base_/trackflow_fit.py", options | (cfg_options or {}), str(out / "training"))
+    model = runs.train(config).model
+    model.settings = _tune((out / "training/trackflow.onnx").read_bytes(), for_tuning, trials)
+    with whole_file(path := out / "trackflow.onnx") as partial:
+        partial.write_bytes(export_flow(model))
+    before, after = (_hota(FlowTracker(weights), for_testing) for weights in ("trackflow", path))
+    suffix = "'s second half" if len(names) == 1 else ""
+    return Fitted(path, model.settings, [sequence.name + suffix for sequence in for_testing], before, after)
+
+
+def _with_detections(sequences: list[LabelledSequence]) -> list[LabelledSequence]:
+    random = np.random.default_rng(0)
+    return [
+        replace(s, detections=simulate_detections(s.truth, s.fps, random)) if s.detections is None else s
+        for s in sequences
+    ]
+
+
+def _hota(tracker: FlowTracker, sequences: list[LabelledSequence]) -> float:
+    pairs = {}
+    for sequence in sequences:
+        assert sequence.detections is not None
+        found = replace(
+            sequence.detections, distances=np.full(len(sequence.detections), np.nan)
+        )  # they came from the labels
+        pairs[sequence.name] = (sequence.truth, track_detections(tracker, found, sequence.fps))
+    return score(apply_mot_rules(pairs), ("HOTA",)).combined["HOTA"]
+
+
+def _tune(graph: bytes, sequences: list[LabelledSequence], trials: int) -> dict[str, Any]:
+    share = max(TUNING_FRAMES // len(sequences), 300)
+    excerpts = [
+        replace(
+            s,
+            **{
+                name: boxes[boxes.frames < s.frames.start + share]
+                for name in ("truth", "detections")
+                for boxes in [getattr(s, name)]
+            },
+        )
+        for s in sequences[:: max(len(sequences) * share // TUNING_FRAMES, 1)]
+    ]
+
+    def objective(trial: Any) -> float:
+        settings = {name: trial.suggest_float(name, *bounds, log=True) for name, bounds in RANGES.items()}
+        return _hota(
+            FlowTracker(graph, camera_motion=trial.suggest_categorical("camera_motion", [None, "boxes"]), **settings),
+            excerpts,
+        )
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=6))
+    study.enqueue_trial(defaults := FlowTracker(graph).settings)
+    study.enqueue_trial(defaults | {"camera_motion": "boxes"})
+    study.optimize(objective, n_trials=trials)
+    return study.best_params if trials else {}

@@ -1,0 +1,169 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from conftest import tiny_config
+from mmdet.structures import DetDataSample, TrackDataSample
+from mmengine.structures import InstanceData
+from test_ops import random_boxes
+from torchvision.ops import sigmoid_focal_loss
+
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, FusedQualityLoss
+from mmdiffusiontrack.models.task_modules.matchers import DynamicKMatcher, HungarianMatcher, MatchInputs
+from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise, cosine_schedule
+from mmdiffusiontrack.models.task_modules.padding import PADDINGS
+from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer
+from mmdiffusiontrack.models.trackers.diffusion_tracker import PERTURBATIONS
+from mmdiffusiontrack.registry import MODELS
+
+CANVAS = torch.tensor([400.0, 300.0])
+NO_SEEDS = torch.empty(0, 4)
+PAPER_PARTS = {
+    "model.seed_head": None,
+    "model.track_head.noise.type": "mmdiffusiontrack.CanvasNoise",
+    "model.track_head.proposer": dict(type="mmdiffusiontrack.PaddedProposer", padding="gaussian"),
+    "model.track_head.matcher.type": "mmdiffusiontrack.DynamicKMatcher",
+    "model.track_head.loss_cls.type": "mmdiffusiontrack.FusedFocalLoss",
+}
+
+
+def test_cosine_schedule():
+    expected = {0: 0.99995872, 40: 0.99433528, 100: 0.97157568, 400: 0.64598817, 500: 0.49228517, 998: 2.43e-6}
+    assert cosine_schedule()[list(expected)].tolist() == pytest.approx(list(expected.values()), abs=1e-8)
+
+
+@pytest.mark.parametrize("noise", [CanvasNoise(), RelativeNoise()])
+def test_decoding_undoes_encoding(noise):
+    boxes, anchors = random_boxes(2, 9, 2), random_boxes(2, 9, 2)
+    torch.testing.assert_close(
+        noise.decode(noise.encode(boxes, anchors, CANVAS), anchors, CANVAS), boxes, atol=1e-3, rtol=0
+    )
+
+
+def test_a_ddim_step_lands_on_the_forward_process():
+    noise, anchors = CanvasNoise(), random_boxes(1, 1, 2).expand(1, 20_000, 2, 4)
+    start, end = torch.tensor([[700, 300]]), torch.tensor([[200, 40]])
+    stepped = noise.ddim_step(
+        noise.corrupt(anchors, start, CANVAS), noise.encode(anchors, anchors, CANVAS), start, end, None
+    )
+    direct = noise.corrupt(anchors, end, CANVAS)
+    torch.testing.assert_close(stepped.mean(1), direct.mean(1), atol=0.015, rtol=0)
+    torch.testing.assert_close(stepped.std(1), direct.std(1), atol=0, rtol=0.03)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_priors_take_their_share_and_padding_the_rest(padding, share):
+    priors = random_boxes(3)
+    pairs, steps = PaddedProposer(padding, share).for_linking(priors, NO_SEEDS, 40, 17, CANVAS, torch.Generator())
+    copies = (pairs[:, None] == priors[None, :, None]).flatten(2).all(2).any(1).sum()
+    assert pairs.shape == (40, 2, 4) and (pairs[..., 2:] > pairs[..., :2]).all()
+    assert copies == (40 if padding == "repeat" and share else 40 * share)
+    assert steps.tolist() == ([17, 17] if share else [999, 999])
+
+
+def test_the_baseline_corrupts_only_the_later_frame():
+    targets = random_boxes(4, 2)
+    pairs, steps = BaselineProposer().for_training(targets, NO_SEEDS, 10, CANVAS)
+    assert torch.equal(pairs[:4, 1], targets[:, 0]) and steps[0] < 40
+    pairs, steps = BaselineProposer().for_linking(targets[:, 0], NO_SEEDS, 8, 300, CANVAS, torch.Generator())
+    assert torch.equal(pairs[:, 1], targets[:, 0].repeat(2, 1)) and steps.tolist() == [0, 300]
+
+
+def test_perturbation_schedules():
+    assert [round(schedule(0.5), 4) for schedule in PERTURBATIONS.values()] == [0.4, 0.5, 0.3775, 0.585]
+
+
+def match_inputs(proposals, targets):
+    boxes = random_boxes(proposals, 2, span=30)
+    labels = torch.randint(2, (targets,))
+    return MatchInputs(
+        boxes, boxes, torch.rand(proposals, 2, 2).log(), random_boxes(targets, 2, span=30), labels, CANVAS
+    )
+
+
+def test_hungarian_matching_is_the_cheapest():
+    inputs, matcher = match_inputs(6, 3), HungarianMatcher()
+    costs = matcher.costs(inputs)
+    best = min(costs[list(rows), [0, 1, 2]].sum() for rows in itertools.permutations(range(6), 3))
+    assert costs[matcher(inputs)].sum() == pytest.approx(best)
+
+
+@pytest.mark.parametrize("proposals", [3, 12, 60])
+def test_dynamic_k_leaves_no_target_out_while_proposals_are_free(proposals):
+    for _ in range(20):
+        matched, owners = DynamicKMatcher()(match_inputs(proposals, 10))
+        assert len(matched.unique()) == len(matched)
+        assert len(owners.unique()) == 10 or len(matched) == proposals
+
+
+def test_focal_loss_matches_torchvision_and_survives_saturation():
+    logits, positive = torch.randn(50) * 3, torch.rand(50) < 0.3
+    ours = FusedFocalLoss(loss_weight=1)(torch.nn.functional.logsigmoid(logits), positive, None)
+    torch.testing.assert_close(ours, sigmoid_focal_loss(logits, positive.float(), reduction="sum"), atol=1e-3, rtol=0)
+    for loss in (FusedFocalLoss(), FusedQualityLoss()):
+        extreme = torch.tensor([0.0, -500.0], requires_grad=True)
+        loss(extreme, torch.tensor([False, True]), torch.ones(2)).backward()
+        assert extreme.grad.isfinite().all()
+
+
+def clip(count, frame_ids=(0, 1), classes=1):
+    frames = []
+    for frame_id in frame_ids:
+        truth = InstanceData(
+            bboxes=random_boxes(count, span=60, size=30),
+            labels=torch.arange(count) % classes,
+            instances_ids=torch.arange(count),
+        )
+        facts = dict(frame_id=frame_id, scale_factor=(0.5, 0.5), img_shape=(96, 128), batch_input_shape=(96, 128))
+        frames.append(DetDataSample(metainfo=facts, gt_instances=truth))
+    return TrackDataSample(video_data_samples=frames)
+
+
+@pytest.mark.parametrize("count", [0, 3, 50])  # the model has 32 proposals
+@pytest.mark.parametrize(
+    "parts", [{}, PAPER_PARTS, PAPER_PARTS | {"model.track_head.matcher.type": "mmdiffusiontrack.HungarianMatcher"}]
+)
+def test_the_loss_is_finite_and_reaches_every_weight(scenes, tmp_path, parts, count):
+    model = MODELS.build(tiny_config(scenes, tmp_path, **parts).model)
+    total, _ = model.parse_losses(model.loss(torch.randn(2, 2, 3, 96, 128), [clip(count), clip(0)]))
+    total.backward()
+    assert total.isfinite()
+    assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_frozen_parts_keep_their_batch_statistics(scenes, tmp_path):
+    model = MODELS.build(tiny_config(scenes, tmp_path, **{"model.frozen": ["backbone"]}).model).train()
+    before = {name: value.clone() for name, value in model.backbone.state_dict().items()}
+    model.loss(torch.randn(1, 1, 3, 96, 128), [clip(2, frame_ids=[0])])
+    torch.testing.assert_close(model.backbone.state_dict(), before)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_inference_with_many_classes_and_settings_that_change_per_frame(scenes, tmp_path, precision):
+    lax = dict(association_thr=0, pair_score_thr=0, detection_score_thr=0, start_score_thr=0, min_hits=1)
+    options = PAPER_PARTS | {"model.track_head.num_classes": 3, "model.tracker": lax, "model.precision": precision}
+    model, images = (
+        MODELS.build(tiny_config(scenes, tmp_path, **options).model).eval(),
+        torch.randn(3, 1, 1, 3, 96, 128),
+    )
+
+    def video():
+        for frame_id, (proposals, steps) in enumerate([(20, 1), (7, 3), (33, 2)]):
+            (result,) = model.predict(images[frame_id], [clip(0, [frame_id])], num_proposals=proposals, num_steps=steps)
+            assert [step.starts.shape[:2] for step in model.tracker.denoising] == [
+                (2 if frame_id else 1, proposals)
+            ] * steps
+            yield result[0].pred_track_instances
+
+    first, second = list(video()), list(video())
+    assert all(len(tracks) and tracks.bboxes.dtype == torch.float32 and tracks.labels.max() < 3 for tracks in first)
+    assert np.intersect1d(first[0].instances_id, first[1].instances_id).size
+    assert all(
+        torch.equal(a.bboxes, b.bboxes) and torch.equal(a.instances_id, b.instances_id)
+        for a, b in zip(first, second, strict=True)
+    )
+    with pytest.raises(InputError, match="forwards"):
+        model.predict(images[0], [clip(0, [1])])
