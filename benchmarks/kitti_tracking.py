@@ -61,7 +61,7 @@ def main() -> None:
             for subset in (names for names in (SEQUENCES, WITH_FRAMES) if set(names) <= scored.keys()):
                 car, pedestrian = (s["HOTA"] for s in score({n: scored[n] for n in subset}, ("HOTA",)).classes.values())
                 cells.append(
-                    f"{len(subset)} sequences: car {car:.2f} pedestrian {pedestrian:.2f} mean {(car + pedestrian) / 2:.2f}"
+                    f"{len(subset)} videos: car {car:.2f} ped {pedestrian:.2f} mean {(car + pedestrian) / 2:.2f}"
                 )
             print(f"{parent or 'trackflow':10}{title:12}", " | ".join(cells), flush=True)
 

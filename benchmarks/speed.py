@@ -1,4 +1,4 @@
-"""Frames a second through `update`, on one thread, beside the fastest accurate peer. Run it with nothing else running."""
+"""Frames a second through `update`, on one thread, beside the fastest accurate peer. Run nothing else meanwhile."""
 
 import argparse
 import os

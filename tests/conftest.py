@@ -39,7 +39,8 @@ def write_mot(path, frames, with_ids=False, tail="-1,-1,-1"):
     """Save `walkers` as detections or, `with_ids`, as labels."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lines = [
-        f"{number},{row + 1 if with_ids else -1},{x1:.2f},{y1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},{1 if with_ids else round(score, 2)},{tail}"
+        f"{number},{row + 1 if with_ids else -1},{x1:.2f},{y1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},"
+        f"{1 if with_ids else round(score, 2)},{tail}"
         for number, rows in enumerate(frames, 1)
         for row, (x1, y1, x2, y2, score) in enumerate(rows)
     ]

@@ -83,7 +83,7 @@ def estimator():
 def test_the_shipped_model_agrees_with_a_pinhole(estimator):
     found = estimator.update(IMAGE, [[585, 168, 635, 294], [400, 178, 450, 216]], classes=["person", "Car"])
     np.testing.assert_allclose(found.distances, [10, 32], rtol=0.12)
-    assert (0.03 < found.deviations / found.distances).all() and (found.deviations / found.distances < 0.25).all()
+    assert (found.deviations / found.distances > 0.03).all() and (found.deviations / found.distances < 0.25).all()
 
 
 def test_metres_follow_the_camera_and_need_one(estimator):

@@ -45,21 +45,26 @@ def test_with_iou_put_back_a_wrapper_is_its_parent(parent, options):
         assert torch.equal(sample.pred_instances.bboxes[a.detection_indices], a.bboxes)
 
 
+@MODELS.register_module()
 class ColourReID(torch.nn.Module):
+    """Stands in for a re-identification network, which needs mmpretrain."""
+
+    colours = None
+
     def forward(self, crops, mode):
-        return crops.mean((2, 3))
+        return crops.mean((2, 3)) if self.colours is None else self.colours
 
 
 @pytest.mark.parametrize("swap", [False, True])
 def test_deepsorts_appearance_decides_between_equal_boxes(swap):
     model = torch.nn.Module()
     model.reid = ColourReID()
-    tracker = MODELS.build(dict(type="mmdiffusiontrack.TrackFlowSORTTracker", reid=dict(img_scale=(16, 8)), **MOTION))
+    tracker = MODELS.build(
+        dict(type="mmdiffusiontrack.TrackFlowSORTTracker", reid=dict(img_scale=(16, 8)), max_lost_seconds=2, **MOTION)
+    )
 
     def step(frame_id, boxes, colours):
-        image = torch.rand(1, 3, 200, 300) * 0.05
-        for (x1, y1, x2, y2), channel in zip(boxes, colours, strict=True):
-            image[0, channel, y1:y2, x1:x2] = 1
+        image, model.reid.colours = torch.zeros(1, 3, 200, 300), torch.eye(3)[colours] + 0.1 * torch.rand(2, 3)
         found = InstanceData(
             bboxes=torch.tensor(boxes).float(), scores=torch.full((2,), 0.9), labels=torch.zeros(2).long()
         )
@@ -68,8 +73,8 @@ def test_deepsorts_appearance_decides_between_equal_boxes(swap):
 
     for frame_id in range(20):
         step(frame_id, [[100, 50, 130, 130], [132, 50, 162, 130]], [0, 1])
-    # After a gap they stand one above the other, each as far from both tracks.
-    assert step(45, [[116, 10, 146, 90], [116, 90, 146, 170]], [1, 0] if swap else [0, 1]) == (
+    # After a gap both boxes are as far from both tracks.
+    assert step(45, [[116, 48, 146, 128], [116, 52, 146, 132]], [1, 0] if swap else [0, 1]) == (
         [1, 0] if swap else [0, 1]
     )
 
@@ -88,7 +93,7 @@ NARROW_YOLOX = {
         ("bytetrack", NARROW_YOLOX | {"model.tracker": dict(_delete_=True, type="mmdiffusiontrack.TrackFlowTracker")}),
         ("ocsort", NARROW_YOLOX),
         ("sort", {}),
-        ("deepsort", {}),
+        ("deepsort", {"model.reid": dict(_delete_=True, type="mmdiffusiontrack.ColourReID")}),
     ],
 )
 def test_a_stock_config_gains_trackflow_through_its_tracker_entry(name, options):

@@ -97,9 +97,7 @@ def distance(args: argparse.Namespace) -> None:
 
     estimator.model.feature_cache = None
     clipwise = seconds(whole_clip, 5)
-    print(
-        f"Streaming {1000 * streamed:.0f} ms a frame, whole clips {1000 * clipwise:.0f} ms: {clipwise / streamed:.1f} times as fast"
-    )
+    print(f"Streaming {streamed:.3f} s a frame, whole clips {clipwise:.3f} s: {clipwise / streamed:.1f} times as fast")
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ model = dict(
         channels=24,
         level_channels=8,
     ),
-    head=dict(type="mmdiffusiontrack.CorrectionHead", stride=8, channels=8, hidden=32, dropout=0.2, limit=0.04),
+    head=dict(type="mmdiffusiontrack.CorrectionHead", stride=8, channels=8, hidden=32, dropout=0.2, limit=0.01),
     pretrained="work_dirs/geometry_cpu_kitti/iter_1500.pth",
     frozen=["geometry"],
     cache_features=True,

@@ -2,16 +2,20 @@
 _base_ = ["../_base_/default_runtime.py"]
 
 data_root = "data/"
-classes = (
-    "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,"
-    "parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,"
-    "tie,suitcase,frisbee,skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,"
-    "tennis racket,bottle,wine glass,cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,carrot,"
-    "hot dog,pizza,donut,cake,chair,couch,potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,keyboard,"
-    "cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,scissors,teddy bear,hair drier,"
-    "toothbrush"
-).split(",")
-layer = dict(self_attn_cfg=dict(batch_first=True), ffn_cfg=dict(feedforward_channels=2048))
+# fmt: off
+classes = [
+    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
+    "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant",
+    "bear", "zebra", "giraffe", "backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard",
+    "sports ball", "kite", "baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket", "bottle",
+    "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple", "sandwich", "orange", "broccoli",
+    "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch", "potted plant", "bed", "dining table", "toilet",
+    "tv", "laptop", "mouse", "remote", "keyboard", "cell phone", "microwave", "oven", "toaster", "sink",
+    "refrigerator", "book", "clock", "vase", "scissors", "teddy bear", "hair drier", "toothbrush",
+]
+# fmt: on
+attention = dict(embed_dims=256, num_heads=8, batch_first=True)
+layer = dict(self_attn_cfg=attention, ffn_cfg=dict(feedforward_channels=2048))
 
 model = dict(
     type="mmdiffusiontrack.TrackingChain",
@@ -30,7 +34,7 @@ model = dict(
             neck=dict(type="mmdet.ChannelMapper", in_channels=[2048], out_channels=256, kernel_size=1, act_cfg=None),
             positional_encoding=dict(num_feats=128, normalize=True),
             encoder=dict(num_layers=6, layer_cfg=layer),
-            decoder=dict(num_layers=6, layer_cfg=layer),
+            decoder=dict(num_layers=6, layer_cfg=dict(layer, cross_attn_cfg=attention)),
             bbox_head=dict(type="mmdet.DETRHead", num_classes=80),
             test_cfg=dict(max_per_img=100),
         ),

@@ -62,14 +62,14 @@ def fit(
     require("trackeval", extra="lite")
     if epochs < 1 or trials < 0:
         raise InputError("Fitting needs at least 1 epoch, and 0 or more trials.")
-    source = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
-    names = [sequence.name for sequence in MOTLabels(**source).sequences]  # type: ignore[arg-type]
+    source: dict[str, Any] = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
+    names = [sequence.name for sequence in MOTLabels(**source).sequences]
     if len(names) == 1:
         training, testing = source | {"half": "first"}, source | {"half": "second"}
     else:
         held_out = held_out or names[1::HELD_OUT_EVERY]
-        training, testing = source | {"exclude": held_out}, source | {"sequences": held_out}  # type: ignore[dict-item]
-    for_tuning, for_testing = (_with_detections(MOTLabels(**part).sequences) for part in (training, testing))  # type: ignore[arg-type]
+        training, testing = source | {"exclude": held_out}, source | {"sequences": held_out}
+    for_tuning, for_testing = (_with_detections(MOTLabels(**part).sequences) for part in (training, testing))
     check_writable(out)
 
     options = {
@@ -77,7 +77,7 @@ def fit(
         "train_dataloader.dataset.sources": [{"type": "mmdiffusiontrack.MOTLabels", **training}],
         "train_cfg.max_epochs": epochs,
     }
-    config = runs.load_config(CONFIGS / "_base_/trackflow_fit.py", options | (cfg_options or {}), str(out / "training"))
+    config = runs.load_config(CONFIGS / "_base_/trackflow_fit.py", (cfg_options or {}) | options, str(out / "training"))
     model = runs.train(config).model
     model.settings = _tune((out / "training/trackflow.onnx").read_bytes(), for_tuning, trials)
     with whole_file(path := out / "trackflow.onnx") as partial:
@@ -106,19 +106,15 @@ def _hota(tracker: FlowTracker, sequences: list[LabelledSequence]) -> float:
     return score(apply_mot_rules(pairs), ("HOTA",)).combined["HOTA"]
 
 
+def _first_frames(sequence: LabelledSequence, count: int) -> LabelledSequence:
+    truth, found, end = sequence.truth, sequence.detections, sequence.truth.frames[0] + count
+    assert found is not None
+    return replace(sequence, truth=truth[truth.frames < end], detections=found[found.frames < end])
+
+
 def _tune(graph: bytes, sequences: list[LabelledSequence], trials: int) -> dict[str, Any]:
     share = max(TUNING_FRAMES // len(sequences), 300)
-    excerpts = [
-        replace(
-            s,
-            **{
-                name: boxes[boxes.frames < s.frames.start + share]
-                for name in ("truth", "detections")
-                for boxes in [getattr(s, name)]
-            },
-        )
-        for s in sequences[:: max(len(sequences) * share // TUNING_FRAMES, 1)]
-    ]
+    excerpts = [_first_frames(s, share) for s in sequences[:: max(len(sequences) * share // TUNING_FRAMES, 1)]]
 
     def objective(trial: Any) -> float:
         settings = {name: trial.suggest_float(name, *bounds, log=True) for name, bounds in RANGES.items()}

@@ -37,7 +37,7 @@ def mot_writer(path: Path, fill_gap_frames: float = 0) -> Iterator[Writer]:
 
 @contextmanager
 def json_writer(path: Path, class_names: Sequence[str] | None) -> Iterator[Writer]:
-    """One JSON object a line, for each frame that was tracked."""
+    """One JSON object a line, for each frame."""
     with whole_file(path) as partial, partial.open("w", encoding="utf-8") as file:
 
         def write(frame: TrackedFrame) -> None:

@@ -33,6 +33,7 @@ class SequenceRun:
         fps: If given, replaces the source's own rate and time stamps.
         camera_motion: A file of camera motion.
         wants_images: Whether to read the frames even if the tracker does not need them.
+        every_frame: Whether to yield even the frames of a long run without detections.
     """
 
     tracker: Tracker
@@ -40,6 +41,7 @@ class SequenceRun:
     fps: float | None = None
     camera_motion: Path | None = None
     wants_images: bool = False
+    every_frame: bool = False
 
     def __post_init__(self) -> None:
         source, self._frames = self.source, None
@@ -63,7 +65,9 @@ class SequenceRun:
 
     def _counted(self) -> Iterator[tuple[int, float, None]]:
         assert self._detections is not None
-        return frames_of(self._detections, self.rate, every_frame=self._motions is not None)
+        return frames_of(
+            self._detections, self.rate, self.length if self.every_frame or self._motions is not None else None
+        )
 
     def _stamped(self) -> Iterator[tuple[int, float, np.ndarray]]:
         assert self._frames is not None
@@ -78,11 +82,9 @@ class SequenceRun:
             read_detections(self.source.detections, number)  # type: ignore[arg-type]  # raises, naming the line
 
 
-def frames_of(detections: Boxes, fps: float, every_frame: bool = False) -> Iterator[tuple[int, float, None]]:
-    """The number and time of each frame with detections. Of a run of empty frames, the last stands for all."""
-    numbers = (
-        np.arange(1, detections.last_frame + 1) if every_frame else np.union1d(detections.frames, detections.frames - 1)
-    )
+def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Iterator[tuple[int, float, None]]:
+    """Each frame's number and time, up to `length`. Without one, the last of a run of empty frames stands for all."""
+    numbers = np.arange(1, length + 1) if length else np.union1d(detections.frames, detections.frames - 1)
     return ((number, (number - 1) / fps, None) for number in numbers[numbers > 0].tolist())
 
 
@@ -115,7 +117,7 @@ def track_frames(
 
 def track_detections(tracker: Tracker, detections: Boxes, fps: float, camera_motion: np.ndarray | None = None) -> Boxes:
     """All results of one sequence."""
-    clock = frames_of(detections, fps, every_frame=camera_motion is not None)
+    clock = frames_of(detections, fps, None if camera_motion is None else detections.last_frame)
     return collect(list(track_frames(tracker, fps, clock, detections, camera_motion)))
 
 

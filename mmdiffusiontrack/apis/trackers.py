@@ -44,7 +44,7 @@ def create_tracker(
     """A tracker for one video at a time.
 
     Args:
-        model: One of NAMES, a TrackFlow `.onnx` file or its folder, or the `.py` config of a detector or tracking model.
+        model: One of NAMES, a TrackFlow `.onnx` file or its folder, or the config of a detector or tracking model.
         fps: Frames per second, for updates that give no time.
         checkpoint: Weights, in place of the model's own. A config needs them.
         options: Settings of the model's tracker. Models that find objects themselves also take those of `_from_frames`.
@@ -55,7 +55,7 @@ def create_tracker(
         return _from_frames(CONFIGS / config_file, checkpoint or weights, fps, **options)
     if Path(model).suffix == ".py":
         return _from_frames(Path(model), checkpoint, fps, **options)
-    config = tracker_config(model) | options | ({"weights": checkpoint} if checkpoint else {})
+    config: dict[str, Any] = tracker_config(model) | options | ({"weights": checkpoint} if checkpoint else {})
     if config["type"] == OUR_TRACKER:
         return FlowTracker(fps=fps, **{key: value for key, value in config.items() if key != "type"})
     from mmdiffusiontrack.apis.adapters import DetectionAdapter

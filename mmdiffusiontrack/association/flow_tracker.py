@@ -23,7 +23,6 @@ DEFAULT_SETTINGS: dict[str, Any] = {
     "max_lost_seconds": 1.5,
     "camera_motion": None,  # "frames" or "boxes", to estimate it from those when `update` is given none
 }
-BIAS = [0.0]
 TRIAL_SCORE = 0.2  # a weaker detection can continue a track, but not begin one
 
 
@@ -107,7 +106,7 @@ class FlowTracker(Tracker):
         """Take links and start tracks. Returns each detection's id (M,), or 0 where it is not reported."""
         memory, table, settings = self.memory, self.memory.table, self.settings
         # A link must also be likelier than its detection being a new object.
-        thresholds = np.maximum(links.birth_logits + BIAS[0], _log_odds(settings["link_probability"]))
+        thresholds = np.maximum(links.birth_logits, _log_odds(settings["link_probability"]))
         chosen = assign(links.rows, links.columns, links.logits - thresholds[links.columns])
         rows, columns = memory.take(observed, links, chosen)
         ids = np.zeros(len(observed.rows), int)

@@ -65,8 +65,8 @@ class PairTracker:
         table.filters[:] = kalman.predict(table.filters, elapsed * fps)
 
         unused = self._continue(np.flatnonzero(was_active), pairs, detections, time)
-        unused = self._recover(Found(*(column[unused] for column in detections)), time)
-        boxes, scores, labels = (column[unused.scores >= self.start_score_thr] for column in unused)
+        new = self._recover(Found(*(column[unused] for column in detections)), time)
+        boxes, scores, labels = (column[new.scores >= self.start_score_thr] for column in new)
         table.start(time, labels, boxes=boxes, scores=scores, filters=kalman.start(boxes))
         table.hits[table.seen == time] += 1
         self._drop_duplicates(time)

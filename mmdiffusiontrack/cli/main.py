@@ -36,7 +36,8 @@ def _parser() -> argparse.ArgumentParser:
         "--model",
         metavar="NAME|CONFIG",
         help="from frames: diffusiontrack, detr-trackflow or a config. From detections: trackflow (default), "
-        "trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, or sort, bytetrack or ocsort, each also with -trackflow",
+        "trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
+        "or sort, bytetrack or ocsort, each also with -trackflow",
     )
     add("--checkpoint", type=Path, metavar="FILE", help="weights for the model")
     add("--out", type=Path, required=True, metavar="DIR", help="gets <sequence>.txt")

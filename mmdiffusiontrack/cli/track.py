@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")
             warnings.simplefilter("always", SkippedBoxWarning)
-            _track(SequenceRun(tracker, source, args.fps, motion_files[source.name], args.video), args)
+            _track(SequenceRun(tracker, source, args.fps, motion_files[source.name], args.video, args.json), args)
         if caught:
             print(
                 f"Warning: {source.name} has boxes with NaN, infinity or no area. They were skipped.", file=sys.stderr

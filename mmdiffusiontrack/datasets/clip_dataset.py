@@ -33,7 +33,7 @@ class ClipDataset(BaseDataset, ABC):
 
     def load_data_list(self) -> list[dict[str, int]]:
         self.videos = self.load_videos()
-        items = []
+        items: list[dict[str, int]] = []
         for video_id, video in enumerate(self.videos):
             for frame_id, frame in enumerate(video):
                 frame.update(img_id=len(items), video_id=video_id, frame_id=frame_id, ori_video_length=len(video))

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from mmdiffusiontrack.association.boxes import areas, intersections
+from mmdiffusiontrack.io.images import write_sequence
 
 CAMERA_HEIGHT = 2.2
 SUBPIXEL_BITS = 4
@@ -70,23 +71,21 @@ class Scene:
         for index in np.argsort(-feet[:, 2]).tolist():
             _draw_figure(image, bases[index], sizes[index], strides[index], clothes[index])
             _draw_figure(owners, bases[index], sizes[index], strides[index], [[index + 1]] * 3)
-            painted[index] = max(np.count_nonzero(owners == index + 1), 1)
+            painted[index] = np.count_nonzero(owners == index + 1) or 1
         inside = intersections(boxes, np.array([0, 0, *self.size])) / areas(boxes)
         visibility = inside * np.bincount(owners.ravel(), minlength=len(feet) + 1)[1:] / painted
         return np.column_stack([np.arange(1, len(feet) + 1), boxes, visibility, feet])[inside > 0.3]
 
     def write(self, folder: Path) -> None:
         """Save as a MOTChallenge sequence, with MOTSynth's three columns of position."""
-        (folder / "img1").mkdir(parents=True, exist_ok=True)
-        (folder / "gt").mkdir(exist_ok=True)
-        rows = []
-        for number, (image, objects) in enumerate(self.frames(), 1):
-            cv2.imencode(".jpg", image)[1].tofile(folder / f"img1/{number:06d}.jpg")
-            rows += [(number, i, x1, y1, x2 - x1, y2 - y1, 1, 1, *rest) for i, x1, y1, x2, y2, *rest in objects]
+        images, objects = zip(*self.frames(), strict=True)
+        write_sequence(folder, images, self.fps)
+        rows = [
+            (number, identity, x1, y1, x2 - x1, y2 - y1, 1, 1, *rest)
+            for number, frame in enumerate(objects, 1)
+            for identity, x1, y1, x2, y2, *rest in frame
+        ]
         np.savetxt(folder / "gt/gt.txt", np.reshape(rows, (-1, 12)), "%.6g", ",")
-        facts = {"name": folder.name, "imDir": "img1", "frameRate": self.fps, "seqLength": self.length}
-        facts |= {"imWidth": self.size[0], "imHeight": self.size[1], "imExt": ".jpg"}
-        (folder / "seqinfo.ini").write_text("[Sequence]\n" + "".join(f"{k}={v}\n" for k, v in facts.items()), "utf-8")
 
 
 class _Backdrop:
@@ -129,7 +128,7 @@ def _fixed(points: np.ndarray) -> np.ndarray:
 def _draw_figure(image: np.ndarray, base: np.ndarray, height: float, stride: float, colours: list) -> None:
     skin, shirt, trousers = colours
     swing = math.sin(stride)
-    limbs = [((0, 0.5), (side * 0.13 * swing, 0.04), 0.09, trousers) for side in (1, -1)]
+    limbs = [((0.0, 0.5), (side * 0.13 * swing, 0.04), 0.09, trousers) for side in (1, -1)]
     limbs += [((side * 0.08, 0.77), (side * (0.13 + 0.03 * swing), 0.5), 0.06, shirt) for side in (1, -1)]
     limbs += [((0, 0.73), (0, 0.55), 0.2, shirt), ((0, 0.93), (0, 0.91), 0.14, skin)]
     for start, end, width, colour in limbs:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mmdiffusiontrack.datasets.clip_dataset import ClipDataset, Frame
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.coco import read_coco_videos
+from mmdiffusiontrack.io.coco import LabelledVideo, read_coco_videos
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_tracks
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.registry import DATASETS
@@ -75,13 +75,13 @@ class MOTVideoDataset(ClipDataset):
             )
         if self.ann_file:
             class_ids, found = read_coco_videos(source, root, classes)
-            found = [video for video in found if is_selected(video[0], self.sequences)]
+            found = [video for video in found if is_selected(video.name, self.sequences)]
         else:
             class_ids, found = list(self.class_ids or range(1, len(classes) + 1)), self._read_folders(root)
         if not found:
             raise InputError(f"{source} holds no sequences" + (f" named {self.sequences}." if self.sequences else "."))
-        if not found[0][2][0].is_file():
-            raise InputError(f"{source} lists the image {found[0][2][0]}, which does not exist.")
+        if not found[0].images[0].is_file():
+            raise InputError(f"{source} lists the image {found[0].images[0]}, which does not exist.")
         videos = [self._frames(*video, class_ids) for video in found]
         if not self.test_mode and not any(
             not i["ignore_flag"] for video in videos for f in video for i in f["instances"]
@@ -89,7 +89,7 @@ class MOTVideoDataset(ClipDataset):
             raise InputError(f"{source} has no labels of the classes {class_ids}. Set the dataset's class_ids.")
         return videos
 
-    def _read_folders(self, root: Path) -> list[tuple[str, float | None, list[Path], Boxes]]:
+    def _read_folders(self, root: Path) -> list[LabelledVideo]:
         found = []
         for sequence in find_sequences(root):
             if not is_selected(sequence.name, self.sequences):
@@ -103,7 +103,7 @@ class MOTVideoDataset(ClipDataset):
                 raise InputError(
                     f"{sequence.labels} numbers its classes from 0. Set the dataset's class_ids to [0, ...]."
                 )
-            found.append((sequence.name, sequence.fps, sequence.images, labels))
+            found.append(LabelledVideo(sequence.name, sequence.fps, sequence.images, labels))
         return found
 
     def _frames(

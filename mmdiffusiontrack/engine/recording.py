@@ -7,6 +7,7 @@ from mmengine.dist import get_rank, is_main_process
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 
+from mmdiffusiontrack.io.checkpoints import write_weights
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.models.trackflow.export import export_flow
 from mmdiffusiontrack.registry import HOOKS
@@ -42,6 +43,7 @@ class RecordingHook(Hook):
         if is_main_process():
             with whole_file(path := Path(runner.work_dir) / "trackflow.onnx") as partial:
                 partial.write_bytes(export_flow(self.model, self.clusters and self.clusters.centroids))
+            write_weights(self.model.state_dict(), path.with_suffix(".safetensors"))  # to fine-tune from
             runner.logger.info(f"Wrote {path}, which trackers take as their weights.")
 
     def _record_once(self, dataset: Any) -> None:

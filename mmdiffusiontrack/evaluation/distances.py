@@ -10,7 +10,7 @@ NINETY_PERCENT = 1.645  # deviations
 def score_distances(
     estimates: np.ndarray, deviations: np.ndarray, truth: np.ndarray, visibility: np.ndarray
 ) -> dict[str, float]:
-    """All are (N,). Shares are in percent and errors in metres. Objects without a true distance, and empty bins, are left out."""
+    """All are (N,). Shares are in percent and errors in metres. Unknown distances and empty bins are left out."""
     estimates, deviations, truth, visibility = (
         values[truth > 0] for values in (estimates, deviations, truth, visibility)
     )

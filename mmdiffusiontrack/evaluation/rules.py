@@ -1,6 +1,7 @@
 """Which boxes count, by each benchmark's rules. The tests hold these to TrackEval's own readers."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def match_boxes(truth: Boxes, found: Boxes, min_iou: float = 0.5) -> np.ndarray:
     owners = np.full(len(found), -1)
     chunks = np.unique(truth.frames[::500])  # whole frames, few enough to keep their pairs in the cache
     bounds = np.append(np.searchsorted(truth.frames, chunks), len(truth))
-    for start, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, end in pairwise(bounds):
         rows, columns = same_frame_pairs(truth[start:end], found)
         overlaps = iou(truth.bboxes[start + rows], found.bboxes[columns])
         if len(rows):
@@ -47,7 +48,7 @@ def match_boxes(truth: Boxes, found: Boxes, min_iou: float = 0.5) -> np.ndarray:
 
 
 def guess_benchmark(name: str, truth: Boxes) -> str:
-    """ "MOT17" or "MOT20" where only pedestrians count and other classes are marked as not scored; else "plain"."""
+    """MOT17 or MOT20 where only pedestrians count and other classes are marked as not scored; else "plain"."""
     counted = truth.scores != 0
     if (truth.classes[counted] == PEDESTRIAN).all() and (truth.classes[~counted] > PEDESTRIAN).any():
         return "MOT20" if name.startswith("MOT20") else "MOT17"

@@ -31,6 +31,7 @@ class FlowWrapper:
     """
 
     detections_field = "pred_instances"
+    _is_in_parent = False
     # The parent's.
     tracks: dict[int, Any]
     num_frames_retain: int
@@ -52,6 +53,8 @@ class FlowWrapper:
 
     def reset(self) -> None:
         super().reset()  # type: ignore[misc]
+        if self._is_in_parent:  # which resets again on frame 0, when our part is under way
+            return
         if self.memory is not None:
             self.memory.reset()
         self._check = DetectionChecker()
@@ -67,11 +70,11 @@ class FlowWrapper:
             clock_of(sample, self.fps),
             int(sample.frame_id),
         )
-        detections, usable = self._check(torch.cat([found.bboxes, found.scores[:, None]], 1))
+        check = DetectionChecker() if frame_id == 0 else self._check
+        detections, usable = check(torch.cat([found.bboxes, found.scores[:, None]], 1))
         if frame_id == 0:
-            warned = self._check
             self.reset()
-            self._check.has_warned = warned.has_warned and not usable.all()
+            self._check = check
         check_time(time, self._last_time)
         kept = (usable & (detections[:, 4] > self._score_floor())).nonzero()[0]
         labels = torch.zeros_like(found.labels) if self.match_across_classes else found.labels
@@ -87,9 +90,12 @@ class FlowWrapper:
             )
             setattr(stand_in, self.detections_field, instances)
             arguments = [stand_in if arg is sample else arg for arg in args]
-            return self._track(
-                *arguments, **(kwargs | {"data_sample": stand_in} if "data_sample" in kwargs else kwargs)
-            )
+            keywords = kwargs | {"data_sample": stand_in} if "data_sample" in kwargs else kwargs
+            self._is_in_parent = True
+            try:
+                return self._track(*arguments, **keywords)
+            finally:
+                self._is_in_parent = False
 
         if self.max_lost_seconds is not None:
             self.num_frames_retain = max(round(self.max_lost_seconds * fps), 2)

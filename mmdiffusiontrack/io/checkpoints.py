@@ -59,6 +59,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         pickle.UnpicklingError,
         RuntimeError,
         EOFError,
+        OSError,
         ValueError,
         TypeError,
         LookupError,

@@ -13,7 +13,7 @@ from mmdiffusiontrack.io.files import read_text
 from mmdiffusiontrack.io.mot import Boxes
 
 
-class CocoVideo(NamedTuple):
+class LabelledVideo(NamedTuple):
     name: str
     fps: float | None
     images: list[Path]
@@ -27,7 +27,7 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
 
 
-def read_coco_videos(path: Path, image_root: Path, classes: Sequence[str]) -> tuple[list[int], list[CocoVideo]]:
+def read_coco_videos(path: Path, image_root: Path, classes: Sequence[str]) -> tuple[list[int], list[LabelledVideo]]:
     """The category ids of `classes`, and the videos. An image outside any video is a video of one frame."""
     content = read_json(path)
     try:
@@ -41,7 +41,7 @@ def read_coco_videos(path: Path, image_root: Path, classes: Sequence[str]) -> tu
         raise InputError(f"{path} is not a COCO file: {error!r}.") from error
 
 
-def _videos(content: dict[str, Any], image_root: Path) -> list[CocoVideo]:
+def _videos(content: dict[str, Any], image_root: Path) -> list[LabelledVideo]:
     annotations, frames = defaultdict(list), defaultdict(list)
     for annotation in content.get("annotations", []):
         annotations[annotation["image_id"]].append(annotation)
@@ -71,5 +71,5 @@ def _videos(content: dict[str, Any], image_root: Path) -> list[CocoVideo]:
         )
         video = described.get(key, {})
         paths = [image_root / image["file_name"] for image in images]
-        videos.append(CocoVideo(str(video.get("name", key)), video.get("fps"), paths, boxes))
+        videos.append(LabelledVideo(str(video.get("name", key)), video.get("fps"), paths, boxes))
     return videos

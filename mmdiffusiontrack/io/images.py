@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -70,3 +71,14 @@ def letterbox(
         cv2.resize(image, (width, height)), 0, bottom - height, 0, right - width, cv2.BORDER_CONSTANT, value=GREY
     )
     return canvas, (width / original[0], height / original[1])
+
+
+def write_sequence(folder: Path, images: Iterable[np.ndarray], fps: float) -> None:
+    """Lay out a MOTChallenge sequence folder, with an empty `gt/`."""
+    for name in ("img1", "gt"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    facts: dict[str, object] = {"imDir": "img1", "imExt": ".jpg", "frameRate": fps}
+    for number, image in enumerate(images, 1):
+        cv2.imencode(".jpg", image)[1].tofile(folder / f"img1/{number:06d}.jpg")
+        facts |= {"seqLength": number, "imWidth": image.shape[1], "imHeight": image.shape[0]}
+    (folder / "seqinfo.ini").write_text("[Sequence]\n" + "".join(f"{key}={value}\n" for key, value in facts.items()))

@@ -14,7 +14,7 @@ GUESSED_FIELD_OF_VIEW = 65.0  # degrees; it sets only the scale of relative dist
 
 @dataclass
 class Camera:
-    """Either `intrinsics`, as a (3, 3) matrix or fx fy cx cy in pixels, or the horizontal `field_of_view` in degrees."""
+    """Either `intrinsics`, (3, 3) or fx fy cx cy in pixels, or the horizontal `field_of_view` in degrees."""
 
     intrinsics: Any = None
     field_of_view: float | None = None

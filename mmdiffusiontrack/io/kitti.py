@@ -49,7 +49,7 @@ def read_kitti(path: Path, length: int | None = None) -> KittiLabels:
     check_frames(table, length, first=0)
     values = table.values[np.argsort(table.values[:, 0], kind="stable")]
     centres = values[:, 13:16] - np.outer(values[:, 10] / 2, [0, 1, 0])  # the file gives the bottom's centre
-    distances = np.where(values[:, 15] > -999, np.linalg.norm(centres, axis=1), np.nan)
+    distances = np.where((values[:, 15] > -999) & (values[:, 10] > 0), np.linalg.norm(centres, axis=1), np.nan)
     scores = values[:, 17] if values.shape[1] > 17 else np.ones(len(values))
     # The levels mean fully visible, partly hidden and largely hidden; these shares stand for them.
     visibility = np.select([values[:, 4] == level for level in range(3)], [1.0, 0.6, 0.35], np.nan)

@@ -1,5 +1,6 @@
 """Frames in from videos, cameras and streams, and out to H.264."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,16 +28,16 @@ class VideoReader:
     """
 
     def __init__(self, source: str | Path) -> None:
-        self.source = source
+        self.source = source if isinstance(source, Path) else re.sub(r"(?<=//)[^/]*@|\?.*", "", source)  # no secrets
         self.is_live = not isinstance(source, Path)
         try:
             self._container = _open(source)
         except av.FFmpegError as error:
-            raise InputError(f"Cannot open {source} as a video: {error.strerror}.") from error
+            raise InputError(f"Cannot open {self.source} as a video: {error.strerror}.") from None
         if not self._container.streams.video:
-            raise InputError(f"{source} holds no video.")
+            raise InputError(f"{self.source} holds no video.")
         self._stream = stream = self._container.streams.video[0]
-        check_size(stream.codec_context.width, stream.codec_context.height, source)
+        check_size(stream.codec_context.width, stream.codec_context.height, self.source)
         rate = stream.average_rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
         self.length = stream.frames or None

@@ -34,6 +34,7 @@ class ClipSampler:
     stretch: float = 0.1  # other shapes of object
     shake: float = 0.15  # an unsteady camera
     rescore: float = 0.3  # another calibration of the scores
+    visible_only: float = 0.0  # a simulated detector boxes only what is visible
     compensate: float = 0.4  # camera motion is given, if known
     distance: float = 0.2  # the cue is present: true where labelled, or else from the box's size
     appearance: float = 0.12  # simulated embeddings are present
@@ -44,9 +45,8 @@ class ClipSampler:
         )
         span = self.length * stride
         # Clips may overhang the ends, so that all frames are drawn equally often.
-        start = random.integers(
-            sequence.frames.start - span // 2, max(sequence.frames.stop - span // 2, sequence.frames.start)
-        )
+        earliest = sequence.frames.start - span // 2
+        start = int(random.integers(earliest, max(sequence.frames.stop - span // 2, sequence.frames.start)))
         frames = np.arange(max(start, sequence.frames.start), min(start + span, sequence.frames.stop), stride)
         if stride > 1 and random.random() < 0.3:
             frames = frames[random.random(len(frames)) > 0.15]
@@ -57,9 +57,11 @@ class ClipSampler:
         cues: dict[str, np.ndarray] = {}
         if sequence.detections is None:
             identities = np.unique(truth.ids, return_inverse=True)[1]
-            found = simulate_detections(
-                replace(truth, ids=identities, distances=_distances(truth)), sequence.fps / stride, random
-            )
+            visible_only = self.visible_only > 0 and random.random() < self.visible_only
+            objects = replace(truth, ids=identities, distances=_distances(truth))
+            found = simulate_detections(objects, sequence.fps / stride, random, visible_only)
+            if visible_only and random.random() < 0.5:  # such detectors are often sure of everything that they report
+                found = replace(found, scores=np.where(found.scores > 0.3, 1 - (1 - found.scores) ** 3, 0))
         else:
             rows = np.isin(sequence.detections.frames, frames)
             found, cues = sequence.detections[rows], {name: values[rows] for name, values in sequence.cues.items()}

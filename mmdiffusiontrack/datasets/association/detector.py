@@ -39,8 +39,11 @@ def occlusion(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
     return (covered[worst] + 1 - visible) / 2, columns[worst]
 
 
-def simulate_detections(truth: Boxes, fps: float, random: Random) -> Boxes:
-    """Boxes that jitter, weaken, merge and vanish under occlusion, with duplicates and false alarms."""
+def simulate_detections(truth: Boxes, fps: float, random: Random, visible_only: bool = False) -> Boxes:
+    """Boxes that jitter, weaken, merge and vanish under occlusion, with duplicates and false alarms.
+
+    With `visible_only` they cover what can be seen of an object, as detectors trained on COCO do.
+    """
     hidden, occluders = occlusion(truth)
     persistence = np.exp(-1 / (fps * log_uniform(random, 0.1, 0.6)))  # errors last a few tenths of a second
     slow, quick = drifting_noise(random, truth, 10, persistence), random.standard_normal((len(truth), 5))
@@ -66,6 +69,9 @@ def simulate_detections(truth: Boxes, fps: float, random: Random) -> Boxes:
     alike = iou(truth.bboxes, truth.bboxes[occluders])[:, None]
     pull = np.clip(random.uniform(0.3, 1.2) * alike * (drifting_noise(random, truth, 4, persistence) - 0.4), 0, 1)
     bboxes += pull * (truth.bboxes[occluders] - truth.bboxes)
+    if visible_only:
+        bboxes = _trimmed(bboxes, truth.bboxes[occluders], hidden * random.uniform(0.4, 1.1) * np.exp(0.4 * slow[:, 1]))
+        scores = np.where(hidden + 0.12 * slow[:, 0] > random.uniform(0.5, 0.85), 0, scores)
     found = replace(truth, bboxes=bboxes, scores=scores, visibility=1 - hidden)
 
     seen = slow[:, 8] < random.uniform(2.2, 4.5)
@@ -74,11 +80,20 @@ def simulate_detections(truth: Boxes, fps: float, random: Random) -> Boxes:
         _duplicates(found, occluders, slow[:, 9], random, persistence),
         _false_alarms(found, fps, random),
     ]
-    covers = iou(bboxes, truth.bboxes)[seen] >= 0.5
+    covers = iou(bboxes, truth.bboxes)[seen] >= (0.4 if visible_only else 0.5)
     parts[0] = replace(parts[0], ids=np.where(covers, parts[0].ids, NOBODY))
     joined = Boxes.join(parts)
     usable = (joined.scores >= 0.05) & (joined.bboxes[:, 2:] - joined.bboxes[:, :2] > 1).all(1)
-    return _suppress(joined[usable], random.choice([0.5, 0.6, 0.7, 0.8], p=[0.08, 0.12, 0.7, 0.1]))
+    threshold = random.choice([0.5, 0.6, 0.7, 0.8], p=[0.08, 0.12, 0.7, 0.1])
+    return _suppress(joined[usable], random.uniform(0.3, threshold) if visible_only else threshold)
+
+
+def _trimmed(bboxes: np.ndarray, occluders: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Cut up to `shares` (N,) off each box, from the side on which its occluder stands."""
+    sizes = bboxes[:, 2:] - bboxes[:, :2]
+    offsets = (occluders[:, :2] + occluders[:, 2:] - bboxes[:, :2] - bboxes[:, 2:]) / sizes
+    cuts = np.minimum(shares, 0.6)[:, None] * sizes * offsets / (np.abs(offsets).sum(1, keepdims=True) + 0.2)
+    return bboxes - np.hstack([np.minimum(cuts, 0), np.maximum(cuts, 0)])
 
 
 def _duplicates(found: Boxes, occluders: np.ndarray, urge: np.ndarray, random: Random, persistence: float) -> Boxes:

@@ -77,7 +77,7 @@ class DistSynth(BaseModel):
             assert neck and head, "a backbone needs a neck and a head"
             self.neck = MODELS.build(neck)
             self.head = MODELS.build({**head, "in_channels": self.neck.out_channels})
-            # The centre channel enters beside the colours where the first convolution learns, and else after the backbone.
+            # The centre channel joins the colours if the first convolution learns, or else the backbone's maps.
             first = next((m for m in self.backbone.modules() if isinstance(m, nn.Conv2d) and m.in_channels == 3), None)
             self._first_conv = (first,) if first is not None and first.weight.requires_grad else ()
             self.centre_convs = nn.ModuleList(
@@ -156,7 +156,10 @@ class DistSynth(BaseModel):
             )
             labels, owners = torch.cat([found.labels for found in boxes]), per_box(list(range(len(boxes)))).long()
             prior = self.geometry(SeenBoxes(bboxes / scales, labels, cameras, sizes, owners))
-        return prior if features is None else self.head(features, [found.bboxes for found in boxes], prior)
+        if features is None:
+            assert prior is not None, "a DistSynth needs a backbone or geometry"
+            return prior
+        return self.head(features, [found.bboxes for found in boxes], prior)
 
     def in_metres(self, outputs: Tensor) -> InstanceData:
         """`estimate`'s outputs as `distances` and `deviations`."""

@@ -39,7 +39,7 @@ class BoxGeometry(nn.Module):
 
     heights: Tensor
 
-    def __init__(self, heights: Sequence[float], channels: int = 32, min_spread: float = 0.055) -> None:
+    def __init__(self, heights: Sequence[float], channels: int = 32, min_spread: float = 0.06) -> None:
         super().__init__()
         self.min_spread = min_spread
         self.register_buffer("heights", torch.tensor(heights, dtype=torch.float32))
@@ -77,7 +77,7 @@ class BoxGeometry(nn.Module):
         return torch.stack([log_depths + bearings.square().sum(1).log1p() / 2, variances.log()], 1)
 
     def _by_ground(self, feet: Tensor, spreads: Tensor, is_cut: Tensor, frames: Tensor) -> Tensor:
-        """Corrections (N,) to the log depths. An object put too far by a share `e` sinks `e` camera heights into the ground."""
+        """Corrections (N,) to the log depths. An object put 1% too far sinks 1% of the camera's height."""
         x, y, z = feet.double().unbind(1)
         terms = torch.stack([torch.ones_like(x), x, z], 1)
         precision, prior = terms.new_tensor(GROUND_PRIOR_SPREAD) ** -2, terms.new_tensor(GROUND_PRIOR)

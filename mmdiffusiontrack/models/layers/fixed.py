@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -22,5 +23,5 @@ class Fixed(nn.Module):
         self.network._apply(fn)  # follow `.to()` and `.cuda()`
         for module in self.network.modules():
             if hasattr(module, "_device"):  # mmengine's preprocessors note their device only in `.to()`
-                module.to(next(self.network.parameters()).device)
+                module.to(fn(torch.empty(0)).device)
         return self

@@ -57,7 +57,8 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
     fast = copy.deepcopy(module, shared)
     fast.eval()
     fuse_conv_bn(fast)
-    fast.to(dtype=dtype, memory_format=torch.channels_last)
+    fast.to(dtype)
+    fast.to(memory_format=torch.channels_last)
     can_pack = (
         pack
         and torch.backends.mkldnn.is_available()

@@ -45,7 +45,7 @@ class FrameModel(Fixed):
 
 def _without_files(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A test pipeline that takes its image from memory, and reads no labels."""
-    steps = []
+    steps: list[dict[str, Any]] = []
     for step in pipeline:
         if step["type"].endswith("LoadImageFromFile"):
             steps.append({"type": "mmdet.LoadImageFromNDArray"})

@@ -22,7 +22,7 @@ class DistSynthNeck(nn.Module):
     """On any backbone. The defaults are the paper's, for ResNet-34.
 
     Args:
-        in_channels: Of the backbone's maps, finest first, each at twice the stride of the last. With one, there is no FPN.
+        in_channels: Of the backbone's maps, finest first, at doubling strides. With only one, there is no FPN.
         memory_channels: Of the ConvLSTM. If not the coarsest map's, a 1x1 convolution narrows that first.
         channels: Of the FPN.
         level_channels: That each level adds to the output.

@@ -95,7 +95,7 @@ class DiffusionTracker:
         time, fps = clock_of(data_sample)
         check_time(time, self.linker.time)
 
-        scale = torch.tensor(data_sample.scale_factor, dtype=torch.float32).repeat(2)
+        self.scale = scale = torch.tensor(data_sample.scale_factor, dtype=torch.float32).repeat(2)
         canvas = torch.tensor(data_sample.batch_input_shape[::-1], dtype=torch.float32)
         priors = torch.from_numpy(self.linker.active_boxes).float() * scale
         share = PERTURBATIONS[self.perturbation](min(self.linker.motion, 1))

@@ -46,7 +46,7 @@ class AveragingEncoder(TrackEncoder):
 
     def forward(self, slots: Tensor, static: Tensor) -> Tensor:
         """(N, K, slot_width), newest first, and (N, static_width) to (N, channels)."""
-        return self.mlp(torch.cat([slots.flatten(1), static], 1))
+        return self.mlp(torch.cat([slots.view(-1, slots.shape[1] * slots.shape[2]), static], 1))
 
 
 class GatedResidual(nn.Module):

@@ -47,10 +47,14 @@ class Residual(nn.Module):
     """x + MLP(x), invertible because the MLP contracts. In so few dimensions the exact determinant is cheap."""
 
     LIPSCHITZ = 0.9
+    inner: nn.Linear
+    outer: nn.Linear
 
     def __init__(self, features: int, context: int, hidden: int, block: int) -> None:
         super().__init__()
-        self.inner, self.outer = spectral_norm(nn.Linear(features, hidden)), spectral_norm(nn.Linear(hidden, features))
+        self.inner, self.outer = nn.Linear(features, hidden), nn.Linear(hidden, features)
+        for layer in (self.inner, self.outer):
+            spectral_norm(layer)
         self.gain = nn.Parameter(torch.tensor(0.1))
 
     def forward(self, values: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
         width = logits.shape[1] // 2
         strengths = logits.clamp(-20, 9).exp().view(-1, width)
         start = strengths.new_ones(self.track_count + self.scores.shape[0], width)
-        totals = start.scatter_add(0, self.ends[:, None].expand(-1, width), strengths)
+        totals = start.scatter_add(0, torch.cat([self.ends[:, None]] * width, 1), strengths)
         return (totals.index_select(0, self.ends) - strengths).log().view(-1, 2 * width), totals
 
 
@@ -68,7 +68,7 @@ class RivalLinker(nn.Module):
         logits = self.against(torch.cat([hidden, rivals, better_rivals], 1))
         claims = torch.cat([totals, better_totals], 1)[evidence.track_count :].log()
         births = self.birth(torch.cat([evidence.scores * 4, claims, evidence.scenes], 1))
-        return logits.flatten(), messages[:, :: self.MESSAGES // 2].mean(1), births.flatten()
+        return logits.view(-1), messages[:, :: self.MESSAGES // 2].mean(1), births.view(-1)
 
 
 def _births_by_score(evidence: Evidence) -> Tensor:

@@ -150,7 +150,7 @@ class TrackFlow(BaseModel):
         step = torch.cat([found_centres - centres, (found_sizes / sizes).log(), cues], 1)
         is_present = step == step
         step, mask = torch.where(is_present, step, 0), is_present.float()
-        present, scores = mask[:, 4:], scores * 4
+        (ones, _, present), scores = mask.split([1, 3, dims - 4], 1), scores * 4
         scaled = step * units
         residuals = (scaled - expected) * mask
         standardised = residuals / log_spreads.exp()
@@ -165,14 +165,13 @@ class TrackFlow(BaseModel):
         log_likelihoods = terms.sum(1, keepdim=True)
 
         overlaps = _iou(residuals[:, :2] * heights, sizes * expected[:, 2:4].clamp(-2, 2).exp(), found_sizes)
-        ends = torch.stack([rows, columns + tracks.shape[0]], 1).flatten()
+        ends = torch.stack([rows, columns + tracks.shape[0]], 1).view(-1)
         features = [context, squashed, magnitudes]
         evidence = Evidence(
             ends, tracks.shape[0], log_likelihoods, residuals, overlaps, scores, features, detections[:, 4:], scenes
         )
         link_logits, lone_logits, birth_logits = self.linker(evidence)
 
-        ones = torch.ones_like(gaps)
         summary = (torch.cat([scaled[:, :4].abs(), gaps], 1) * 10).tanh() * 4
         entries = torch.cat([found, step, step.abs(), present, scores, gaps, ones, summary, scores, ones], 1)
         return Scored(link_logits, entries, birth_logits, lone_logits, -log_likelihoods[:, 0])
@@ -184,7 +183,7 @@ class TrackFlow(BaseModel):
             [2, 1, 1, 2, 3, self.slots * self.step_width], 1
         )
         units = (heights.log() @ -self.units[None]).exp()  # 1 / height for lengths, and 1 for the rest
-        slots = memory.unflatten(1, (self.slots, self.step_width))
+        slots = memory.reshape(-1, self.slots, self.step_width)
         counts = slots[..., -1:]
         means = slots * units[:, None] / (counts + 1e-6)
         steps, _, durations, _ = means.split([dims, self.step_width - dims - 2, 1, 1], 2)
@@ -196,7 +195,7 @@ class TrackFlow(BaseModel):
             torch.cat([score_and_flag, counts[:, -1]], 1) * 3,
         ]
         hidden = self.encoder((torch.cat([means, drifts], 2) * self.gains).tanh() * 2, torch.cat(static, 1))
-        bases = torch.cat([steps, drifts], 2).flatten(1)
+        bases = torch.cat([steps, drifts], 2).view(-1, len(self.summing))
         expected = torch.addmm(self.offsets(hidden) * TYPICAL_STEP, self.mixture(hidden) * bases, self.summing)
         log_spreads, context = self.outputs(hidden).split([dims, CONTEXT_WIDTH], 1)
         box = [centres, widths, heights, heights, heights]
