@@ -15,8 +15,15 @@ mmcv_ops.install()
 MODULE2PACKAGE[SCOPE] = SCOPE  # allows `_base_ = "mmdiffusiontrack::..."`
 
 
+class _Registry(root.Registry):
+    """Falls back on mmdet's. Configs inherited through `mmdiffusiontrack::` run mmdet's modules in our scope."""
+
+    def get(self, key: str) -> type | None:
+        return super().get(key) or (None if "." in key else super().get(f"mmdet.{key}"))
+
+
 def _child(parent: root.Registry, *locations: str) -> root.Registry:
-    return root.Registry(parent.name, parent=parent, scope=SCOPE, locations=[f"{SCOPE}.{name}" for name in locations])
+    return _Registry(parent.name, parent=parent, scope=SCOPE, locations=[f"{SCOPE}.{name}" for name in locations])
 
 
 MODELS = _child(root.MODELS, "models")

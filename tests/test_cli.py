@@ -206,21 +206,10 @@ def test_a_folder_of_mixed_images_with_distances(tmp_path, out, camera, key):
     for name, shape in {"1.png": (61, 81), "2.JPG": (61, 81, 3), "10.png": (90, 70, 4)}.items():
         cv2.imwrite(str(tmp_path / "frames" / name), np.random.default_rng(0).integers(0, 256, shape, np.uint8))
     lax = dict(association_thr=0, detection_score_thr=0, start_score_thr=0)
-    options = {"test_dataloader.dataset.pipeline.1.size": (128, 96), "model.tracker": lax}
+    options = {"model.detector.pipeline.1.size": (128, 96), "model.detector.model.tracker": lax, "model.min_score": 0}
     settings = [f"cfg_options={options}", "birth_probability=1e-9", "min_score=0"]
-    cli(
-        "track",
-        tmp_path / "frames",
-        "--model",
-        "diffusiontrack",
-        *camera,
-        "--json",
-        "--video",
-        "--out",
-        out,
-        "--set",
-        *settings,
-    )
+    chain = ROOT / "configs/distsynth/diffusiontrack_distsynth_trackflow.py"
+    cli("track", tmp_path / "frames", "--model", chain, *camera, "--json", "--video", "--out", out, "--set", *settings)
     lines = json_lines(out / "frames.jsonl")
     assert len(lines) == 3 and lines[0]["tracks"][0][key] > 0
     assert len(list(VideoReader(out / "frames.mp4"))) == 3

@@ -85,6 +85,8 @@ def test_every_number_of_columns(saved, tail, expected):
         ("x,1,0,0,9,9\n2,1,0,0,9,9", "line 1: 'x' is not a number"),
         ("1,1,0,0,nan,9", "line 1"),
         ("1,1,0,0", "6 are needed"),
+        ("1;1;1.055;0;9,5;9", "thousands separators"),
+        ('1,1,"1,055",0,9,9', "'1,055' is not a number"),
         ("frame,id,x1,y1,x2,y2\n1,1,0,0,9,9", "column 5 is headed 'x2'"),
         ("just some words", "no rows"),
         ("1,1,0,0,9,9".encode("utf-16"), "UTF-8"),

@@ -84,7 +84,9 @@ def test_the_softmax_linker_takes_the_smaller_of_row_and_column():
     likelihoods = torch.randn(2, 3) * 3
     rows, columns = torch.cartesian_prod(torch.arange(2), torch.arange(3)).T
     ends = torch.stack([rows, columns + 2], 1).flatten()
-    evidence = Evidence(ends, 2, likelihoods.view(-1, 1), None, None, None, [], torch.ones(3, 1), None)
+    evidence = Evidence(
+        ends, 2, likelihoods.view(-1, 1), None, None, None, [], torch.ones(3, 1), None, torch.ones(5, 1)
+    )
     with_no_match = torch.nn.functional.pad(likelihoods / 2, (0, 1, 0, 1))
     expected = torch.minimum(with_no_match[:2].softmax(1)[:, :3], with_no_match[:, :3].softmax(0)[:2])
     torch.testing.assert_close(SoftmaxLinker(0, 0)(evidence)[0].sigmoid(), expected.flatten())

@@ -181,7 +181,7 @@ class FlowMemory:
             table.seen[rows] = observed.time
             summary = self.scene[0, :SUMMARY_WIDTH]
             summary *= 1 - SCENE_RATE
-            summary += np.add.reduce(entries[:, -SUMMARY_WIDTH:]) * (SCENE_RATE / len(chosen))
+            summary += np.add.reduce(entries)[-SUMMARY_WIDTH:] * (SCENE_RATE / len(chosen))
             for name, values in observed.cues.items():
                 kept = getattr(table, f"cue_{name}")
                 kept[rows] = self.cues[name].merge(kept[rows], values[columns])

@@ -7,7 +7,7 @@ import numpy as np
 UNCONFIRMED = 0
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Tracks:
     """The objects that a tracker reports in one frame."""
 

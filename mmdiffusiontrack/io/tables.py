@@ -1,5 +1,6 @@
 """Tables of numbers in text files, as people and spreadsheets save them."""
 
+import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,12 @@ def read_numbers(path: Path, min_columns: int, text: str | None = None) -> Numbe
     rows = [lines[number - 1] for number in numbers]
     delimiter = _delimiter(rows[0])
     if delimiter != ",":
+        commas, points = ([n for n, row in zip(numbers, rows, strict=True) if mark in row][:1] for mark in ",.")
+        if commas and points:
+            raise InputError(
+                f"{path} has a comma inside a number on line {commas[0]}, and a point on line {points[0]}. "
+                "Save it without thousands separators."
+            )
         rows = [row.replace(",", ".") for row in rows]  # beside another delimiter, commas are decimal marks
     try:
         values = _parse(rows, delimiter)
@@ -80,14 +87,14 @@ def _parse(rows: list[str], delimiter: str | None) -> np.ndarray:
 
 
 def _first_fault(path: Path, rows: list[str], numbers: list[int], delimiter: str | None) -> InputError:
-    width = len(rows[0].split(delimiter))
-    for row, number in zip(rows, numbers, strict=True):
-        cells = row.split(delimiter)
+    table = list(csv.reader(rows, delimiter=delimiter or " ", skipinitialspace=True))
+    width = len(table[0])
+    for cells, number in zip(table, numbers, strict=True):
         if len(cells) != width:
             return InputError(f"{path}, line {number}: {len(cells)} columns, but line {numbers[0]} has {width}.")
         for cell in cells:
             try:
-                float(cell.strip(' "'))
+                float(cell)
             except ValueError:
                 return InputError(f"{path}, line {number}: {cell.strip()[:40]!r} is not a number.")
     return InputError(f"{path} is not a table of numbers.")

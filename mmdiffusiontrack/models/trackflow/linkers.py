@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     features: list[Tensor]  # (P, ...) all else that the flow saw
     scores: Tensor  # (M, 1) of the detections
     scenes: Tensor  # (M, G) each detection's scene
+    no_match: Tensor  # (N + M, V) ones
 
     def rivalry(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Sum exp(`logits`) (P, 2V) over links: the first V columns by track, and the rest by detection.
@@ -29,8 +30,7 @@ class Evidence(NamedTuple):
         """
         width = logits.shape[1] // 2
         strengths = logits.clamp(-20, 9).exp().view(-1, width)
-        start = strengths.new_ones(self.track_count + self.scores.shape[0], width)
-        totals = start.scatter_add(0, torch.cat([self.ends[:, None]] * width, 1), strengths)
+        totals = self.no_match.scatter_add(0, torch.cat([self.ends[:, None]] * width, 1), strengths)
         return (totals.index_select(0, self.ends) - strengths).log().view(-1, 2 * width), totals
 
 
@@ -43,6 +43,7 @@ class RivalLinker(nn.Module):
     """Ours: a small network weighs each link alone, then against the others in its row and column."""
 
     MESSAGES = 6
+    width = MESSAGES // 2  # the V of `Evidence.rivalry`
 
     def __init__(self, feature_width: int, scene_width: int, channels: int = 48) -> None:
         super().__init__()
@@ -68,7 +69,7 @@ class RivalLinker(nn.Module):
         logits = self.against(torch.cat([hidden, rivals, better_rivals], 1))
         claims = torch.cat([totals, better_totals], 1)[evidence.track_count :].log()
         births = self.birth(torch.cat([evidence.scores * 4, claims, evidence.scenes], 1))
-        return logits.view(-1), messages[:, :: self.MESSAGES // 2].mean(1), births.view(-1)
+        return logits.view(-1), messages[:, :: self.width].mean(1), births.view(-1)
 
 
 def _births_by_score(evidence: Evidence) -> Tensor:
@@ -82,6 +83,8 @@ class SoftmaxLinker(nn.Module):
     The softmax is of the log likelihood, not of the cost as printed, and a learned constant stands for
     "no match", so that a lone, unlikely link can be refused.
     """
+
+    width = 1
 
     def __init__(self, feature_width: int, scene_width: int, temperature: float = 2.0) -> None:
         super().__init__()
@@ -100,6 +103,8 @@ class WeightedSumLinker(nn.Module):
 
     The weights and the threshold are fitted, which gives the sum its best chance.
     """
+
+    width = 1
 
     def __init__(self, feature_width: int, scene_width: int, weights: Sequence[float] = (10, 10, 5, 5, 5, 5)) -> None:
         super().__init__()

@@ -136,11 +136,13 @@ class TrackFlow(BaseModel):
         facts = scene[:, : layout.CLUSTER]
         if self.cluster_embedding is not None:
             facts = torch.cat([facts, self.cluster_embedding(scene[:, layout.CLUSTER].long())], 1)
-        track_scenes = facts.expand(tracks.shape[0], -1) if track_frames is None else facts[track_frames]
-        scenes = facts.expand(detections.shape[0], -1) if detection_frames is None else facts[detection_frames]
+        gaps, all_scores = gaps[:, None], detections[:, 4:]
+        no_match = _for_each(facts.new_ones(1, self.linker.width), torch.cat([gaps, all_scores]))
+        track_scenes = _for_each(facts, gaps) if track_frames is None else facts[track_frames]
+        scenes = _for_each(facts, all_scores) if detection_frames is None else facts[detection_frames]
 
         dims = self.dims
-        per_link = self._predict(tracks, gaps[:, None], track_scenes).index_select(0, rows)
+        per_link = self._predict(tracks, gaps, track_scenes).index_select(0, rows)
         units, expected, log_spreads, context, centres, sizes, heights, gaps = per_link.split(
             [dims, dims, dims, CONTEXT_WIDTH, 2, 2, 2, 1], 1
         )
@@ -168,7 +170,7 @@ class TrackFlow(BaseModel):
         ends = torch.stack([rows, columns + tracks.shape[0]], 1).view(-1)
         features = [context, squashed, magnitudes]
         evidence = Evidence(
-            ends, tracks.shape[0], log_likelihoods, residuals, overlaps, scores, features, detections[:, 4:], scenes
+            ends, tracks.shape[0], log_likelihoods, residuals, overlaps, scores, features, all_scores, scenes, no_match
         )
         link_logits, lone_logits, birth_logits = self.linker(evidence)
 
@@ -200,6 +202,11 @@ class TrackFlow(BaseModel):
         log_spreads, context = self.outputs(hidden).split([dims, CONTEXT_WIDTH], 1)
         box = [centres, widths, heights, heights, heights]
         return torch.cat([units[:, :dims], expected, log_spreads.clamp(-3, 5) - 3.5, context, *box, gaps], 1)
+
+
+def _for_each(row: Tensor, column: Tensor) -> Tensor:
+    """`row` (1, G) once for each row of `column` (N, 1). This exports as one node, where `expand` takes five."""
+    return torch.addmm(row, column, torch.zeros(1, row.shape[1], device=row.device))
 
 
 def _iou(offsets: Tensor, sizes: Tensor, other_sizes: Tensor) -> Tensor:

@@ -1,0 +1,18 @@
+Collections:
+  - Name: DistSynth
+    Paper:
+      Title: "TrackFlow: Multi-Object Tracking with Normalizing Flows"
+      URL: https://arxiv.org/abs/2308.11513
+    README: docs/models.md
+
+Models:
+  - Name: distsynth
+    In Collection: DistSynth
+    Config: configs/distsynth/distsynth_r18_cpu_kitti.py
+    Weights: mmdiffusiontrack/weights/distsynth.safetensors
+    Results:
+      - Task: Object Distance Estimation
+        Dataset: KITTI tracking 0002, 0006 and 0016
+        Metrics:
+          RMSE: 0
+          ALP@1m: 0

@@ -1,0 +1,4 @@
+Import:
+  - configs/diffusiontrack/metafile.yml
+  - configs/trackflow/metafile.yml
+  - configs/distsynth/metafile.yml
