@@ -41,7 +41,7 @@ test-install: .venv/.test
 .venv-mmtrack/.done: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv-mmtrack
 	.venv-mmtrack/bin/pip install -e . 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
-		attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
+		opencv-python attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
 	.venv-mmtrack/bin/pip install --no-deps --no-build-isolation \
 		mmtrack==1.0.0rc1 mmcv-lite==2.0.0rc4 mmdet==3.0.0rc5 mmcls==1.0.0rc5
 	touch $@

@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--sets", nargs="+", default=list(common.DATA_SETS), choices=list(common.DATA_SETS))
     parser.add_argument("--camera-motion", action="store_true", help="give the trackers the camera motion files")
+    parser.add_argument("--defaults-only", action="store_true")
     parser.add_argument("--log", type=Path, default=Path("work_dirs/accuracy.jsonl"))
     args = parser.parse_args()
     args.log.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +63,7 @@ def main() -> None:
         videos = common.load(args.data, data_set, args.camera_motion)
         for model in (model for model in args.models if FITTED_TO.get(model, data_set) == data_set):
             scores = []
-            for settings in GRIDS.get(model, [{}]):
+            for settings in [{}] if args.defaults_only else GRIDS.get(model, [{}]):
                 key = json.dumps([data_set, args.camera_motion, model, settings])
                 done = dict(json.loads(line) for line in args.log.read_text().splitlines())
                 if key not in done:

@@ -80,7 +80,7 @@ def test_the_command_equals_the_api_through_gaps_and_classes(tmp_path, out, mode
     frames[5][2, 2] = np.nan
     path = write_mot(tmp_path / "seq/det/det.txt", frames, tail="3,-1,-1")
     (tmp_path / "seq/seqinfo.ini").write_text("[Sequence]\nframeRate=10")
-    cli("track", "--detections", path, "--model", model, "--out", out, "--json")
+    cli("track", path.parents[1], "--model", model, "--out", out, "--json")
     assert capsys.readouterr().err.count("NaN") == 1
     results, tracker = read_tracks(out / "seq.txt"), create_tracker(model, fps=10)
     with pytest.warns(UserWarning):

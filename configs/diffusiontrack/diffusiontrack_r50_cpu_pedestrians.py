@@ -88,7 +88,7 @@ test_cfg = dict(type="TestLoop")
 train_cfg = dict(type="mmdiffusiontrack.ReplayTrainLoop", max_iters=max_iters, batch_size=2, steps_per_load=3)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=200),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False, begin=200),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False, begin=200, end=max_iters),
 ]
 custom_hooks = [dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.002, gamma=500, priority=49)]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=1000), logger=dict(interval=100))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mmdiffusiontrack.apis import outputs
 from mmdiffusiontrack.apis.sequences import SequenceRun, TrackedFrame
-from mmdiffusiontrack.apis.trackers import create_tracker
+from mmdiffusiontrack.apis.trackers import FRAME_MODELS, create_tracker, tracker_config
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable, whole_file
@@ -26,6 +26,14 @@ MOT17_DETECTORS = ("DPM", "FRCNN", "SDP")
 def run(args: argparse.Namespace) -> None:
     if args.source is None and args.detections is None:
         raise InputError("Give a SOURCE, --detections, or both.")
+    links_detections = args.model and args.model not in FRAME_MODELS and not args.model.endswith(".py")
+    if links_detections and args.detections is None:
+        tracker_config(args.model)  # a misspelt name is the likelier fault
+        if not any(any(Path(args.source).glob(pattern)) for pattern in ("det/det.txt", "*/det/det.txt")):
+            raise InputError(f"The model {args.model} needs --detections, as {args.source} has no det/det.txt.")
+        args.detections = Path(args.source)
+    elif args.model and args.detections and not links_detections:
+        raise InputError(f"The model {args.model} finds the objects itself, and takes no --detections.")
     sources = find_sources(args.source, args.detections)
     motion_files = {source.name: _motion_file(args.camera_motion, source) for source in sources}
     _protect_inputs(args, sources, motion_files.values())
@@ -43,9 +51,6 @@ def run(args: argparse.Namespace) -> None:
         options["camera_motion"] = args.camera_motion
     model = args.model or ("trackflow" if args.detections else DEFAULT_FOR_VIDEO)
     tracker = create_tracker(model, checkpoint=args.checkpoint, **options)
-    if (tracker.class_names is None) != (args.detections is not None):
-        problem = "finds the objects itself, and takes no --detections" if args.detections else "needs --detections"
-        raise InputError(f"The model {model} {problem}.")
 
     for source in sources:
         with warnings.catch_warnings(record=True) as caught:

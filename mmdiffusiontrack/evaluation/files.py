@@ -43,7 +43,7 @@ def evaluate(labels: Path, results: Path, benchmark: str | None = None) -> Repor
     sequences = {}
     for name, (label_file, result_file) in pairs.items():
         folder = sequence_folder(label_file)
-        length = open_sequence(folder).length if folder else None
+        length = open_sequence(folder, with_images=False).length if folder else None
         sequences[name] = (read_tracks(label_file, length), read_tracks(result_file, length))
     return score(apply_mot_rules(sequences, benchmark))
 

@@ -1,6 +1,7 @@
 """Sequence folders: MOTChallenge's layout, or plain folders of images."""
 
 import configparser
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,19 +19,14 @@ class Sequence:
     images: list[Path]  # in frame order; may be empty
     length: int | None  # frames
     fps: float | None
-    size: tuple[int, int] | None  # width, height
 
     @property
     def name(self) -> str:
-        return self.folder.absolute().name if self.folder.name not in ("", "..") else self.folder.resolve().name
+        return Path(os.path.abspath(self.folder)).name
 
     @property
     def labels(self) -> Path | None:
-        return _first_file(self.folder / "gt/gt.txt", self.folder / "gt.txt")
-
-    @property
-    def detections(self) -> Path | None:
-        return _first_file(self.folder / "det/det.txt", self.folder / "det.txt")
+        return next((path for path in (self.folder / "gt/gt.txt", self.folder / "gt.txt") if path.is_file()), None)
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -41,7 +37,7 @@ def list_images(folder: Path) -> list[Path]:
     return [path for path in images if any(map(str.isdigit, path.stem))] or images
 
 
-def open_sequence(folder: Path) -> Sequence:
+def open_sequence(folder: Path, with_images: bool = True) -> Sequence:
     """Describe a sequence from its `seqinfo.ini`, if any, and its files."""
     path = folder / "seqinfo.ini"
     info = _read_seqinfo(path) if path.is_file() else {}
@@ -57,12 +53,11 @@ def open_sequence(folder: Path) -> Sequence:
             raise InputError(f"{path}: {key} is {info[key.lower()]!r}, but must be above 0 and at most {limit:.0f}.")
         return value
 
-    images = list_images(folder / info.get("imdir", "img1")) or list_images(folder)
-    length, width, height = number("seqLength", MAX_FRAME_NUMBER), number("imWidth", 1e6), number("imHeight", 1e6)
+    images = list_images(folder / info.get("imdir", "img1")) or list_images(folder) if with_images else []
+    length = number("seqLength", MAX_FRAME_NUMBER)
     if images and length and len(images) != length:
         raise InputError(f"{path}: seqLength is {length:.0f}, but {images[0].parent} holds {len(images)} images.")
-    size = (int(width), int(height)) if width and height else None
-    return Sequence(folder, images, int(length or len(images)) or None, number("frameRate", 1e6), size)
+    return Sequence(folder, images, int(length or len(images)) or None, number("frameRate", 1e6))
 
 
 def is_sequence(folder: Path) -> bool:
@@ -76,16 +71,10 @@ def find_sequences(root: Path) -> list[Sequence]:
     if is_sequence(root):
         return [open_sequence(root)]
     folders = [path for path in visible_entries(root) if path.is_dir()]
-    folders = (
-        [path for path in folders if is_sequence(path)]
-        or [root][: len(list_images(root))]
-        or [path for path in folders if list_images(path)]
-    )
+    folders = [path for path in folders if is_sequence(path)] or [p for p in (root, *folders) if list_images(p)]
+    if root in folders:  # its own images are the frames
+        folders = [root]
     return [open_sequence(path) for path in folders]
-
-
-def _first_file(*paths: Path) -> Path | None:
-    return next((path for path in paths if path.is_file()), None)
 
 
 def _read_seqinfo(path: Path) -> dict[str, str]:
