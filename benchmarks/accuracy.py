@@ -1,4 +1,4 @@
-"""HOTA of each tracker on the same detections: at its defaults, and at the best of four settings.
+"""HOTA of each tracker on the same detections: at its defaults, and at the best of a few settings.
 
 Finished runs are kept in the --log file, so a stopped benchmark goes on, and two can share the work.
 """
@@ -34,8 +34,15 @@ GRIDS = {
         {"obj_score_thr": 0.6, "weight_iou_with_det_scores": False},
         {"obj_score_thr": 0.5, "match_iou_thr": 0.2},
         {"obj_score_thr": 0.4, "match_iou_thr": 0.15, "max_lost_seconds": 2.0},
+        {"obj_score_thr": 0.55, "match_iou_thr": 0.2, "weight_iou_with_det_scores": False},
     ],
-    "ocsort-trackflow": [{}, {"obj_score_thr": 0.6}, {"link_probability": 0.03}, {"obj_score_thr": 0.35}],
+    "ocsort-trackflow": [
+        {},
+        {"obj_score_thr": 0.6, "link_probability": 0.25},
+        {"obj_score_thr": 0.6},
+        {"link_probability": 0.03},
+        {"obj_score_thr": 0.35},
+    ],
     "trackers-botsort": [
         {},
         {"lost_track_buffer": 60},
@@ -53,7 +60,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--sets", nargs="+", default=list(common.DATA_SETS), choices=list(common.DATA_SETS))
     parser.add_argument("--camera-motion", action="store_true", help="give the trackers the camera motion files")
-    parser.add_argument("--defaults-only", action="store_true")
+    parser.add_argument("--trials", type=int, help="try only the first few settings")
     parser.add_argument("--log", type=Path, default=Path("work_dirs/accuracy.jsonl"))
     args = parser.parse_args()
     args.log.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +70,7 @@ def main() -> None:
         videos = common.load(args.data, data_set, args.camera_motion)
         for model in (model for model in args.models if FITTED_TO.get(model, data_set) == data_set):
             scores = []
-            for settings in [{}] if args.defaults_only else GRIDS.get(model, [{}]):
+            for settings in GRIDS.get(model, [{}])[: args.trials]:
                 key = json.dumps([data_set, args.camera_motion, model, settings])
                 done = dict(json.loads(line) for line in args.log.read_text().splitlines())
                 if key not in done:

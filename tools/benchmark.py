@@ -45,10 +45,15 @@ def seconds(action: Callable[[], Any], repeats: int) -> float:
     return statistics.median(times[1:])
 
 
+def linear_rate(device: torch.device) -> float:
+    """In GFLOP/s, at the size of the head's largest layer."""
+    inputs, weights = torch.randn(512, 320, device=device), torch.randn(81920, 320, device=device)
+    return 2e-9 * len(inputs) * weights.numel() / seconds(lambda: torch.nn.functional.linear(inputs, weights), 9)
+
+
 def paper(args: argparse.Namespace) -> None:
     device = torch.device(args.device)
-    inputs, weights = torch.randn(512, 320, device=device), torch.randn(81920, 320, device=device)
-    rate = 2e-9 * len(inputs) * weights.numel() / seconds(lambda: torch.nn.functional.linear(inputs, weights), 9)
+    rate = linear_rate(device)
     print(f"F.linear runs at {rate:.0f} GFLOP/s, so the authors' code would take {AUTHORS_GFLOP / rate:.2f} s a frame")
 
     model = MODELS.build(runs.load_config(CONFIGS / "_base_/paper.py").model).to(device)
@@ -71,7 +76,7 @@ def paper(args: argparse.Namespace) -> None:
         print(f"{model.precision}: {taken:.2f} s a frame, {AUTHORS_GFLOP / rate / taken:.2f} times as fast")
     if not has_native_bfloat16(device):
         print("bfloat16: not timed, as this device only emulates it")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 
 
 def precision(args: argparse.Namespace) -> None:

@@ -14,5 +14,5 @@ Models:
       - Task: Object Distance Estimation
         Dataset: KITTI tracking 0002, 0006 and 0016
         Metrics:
-          RMSE: 0
-          ALP@1m: 0
+          RMSE: 1.68
+          ALP@1m: 46.4

@@ -65,9 +65,8 @@ class SequenceRun:
 
     def _counted(self) -> Iterator[tuple[int, float, None]]:
         assert self._detections is not None
-        return frames_of(
-            self._detections, self.rate, self.length if self.every_frame or self._motions is not None else None
-        )
+        skips_frames = not self.every_frame and self._motions is None
+        return frames_of(self._detections, self.rate, None if skips_frames else self.length)
 
     def _stamped(self) -> Iterator[tuple[int, float, np.ndarray]]:
         assert self._frames is not None

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from mmdiffusiontrack.registry import MODELS
 
-# Numbers held at a time in CPU inference. Blocks under 32 MB are recycled by the allocator, not
+# Numbers held at a time in CPU inference. Blocks under 16 MB are recycled by the allocator, not
 # mapped afresh, and the smaller groups keep the per-box products in the cache.
-BLOCK_NUMBERS = 7_900_000
+BLOCK_NUMBERS = 3_950_000
 GROUP_NUMBERS = 260_000
 
 

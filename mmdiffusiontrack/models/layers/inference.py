@@ -13,7 +13,7 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PACK_FROM = 1_000_000  # weights; smaller layers gain nothing
-PACKED_ROWS = 192
+PACKED_ROWS = 96
 
 
 def has_native_bfloat16(device: torch.device) -> bool:
@@ -53,12 +53,12 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
 
     Packed layers stay on the CPU, so `pack` only a module that is on its final device.
     """
+    module.to(memory_format=torch.channels_last)  # first, so that the copy can share the layout
     shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
     fast = copy.deepcopy(module, shared)
     fast.eval()
     fuse_conv_bn(fast)
     fast.to(dtype)
-    fast.to(memory_format=torch.channels_last)
     can_pack = (
         pack
         and torch.backends.mkldnn.is_available()

@@ -89,6 +89,7 @@ class DiffusionTrackHead(nn.Module):
         for stage in self.stages:
             rois = features.pool(boxes, frames[:, None], self.roi_size, self.finest_scale)
             queries, predicted = stage(rois.mean(-2) if queries is None else queries, rois, boxes, times)
+            del rois  # the largest tensor, which would otherwise outlive the next stage's pooling
             predictions.append(predicted)
             boxes = predicted.boxes.detach()
         return predictions

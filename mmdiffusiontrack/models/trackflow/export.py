@@ -7,11 +7,11 @@ import tempfile
 import warnings
 from typing import Any
 
-import onnx
 import torch
 from torch import Tensor, nn
 
 from mmdiffusiontrack.association import flow_memory as layout
+from mmdiffusiontrack.errors import require
 from mmdiffusiontrack.io.flow_files import FORMAT, METADATA_KEY
 from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow
 
@@ -39,6 +39,9 @@ class _Graph(nn.Module):
 
 def export_flow(model: TrackFlow, centroids: Any = None) -> bytes:
     """The content of a `.onnx` file. `centroids` (K, D) are those of the model's scene clusters, if any."""
+    require("onnx", extra="export")
+    import onnx  # optional: installing it may upgrade numpy
+
     tracks, detections, links = 3, 7, 11  # distinct, so that the exporter ties no two axes together
     example = (
         torch.ones(tracks, model.state_width),
