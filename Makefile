@@ -15,7 +15,7 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --durations=5
 
 # The wrapped trackers inside MMTracking 1.x, which needs an environment of its own.
 test-mmtrack: .venv-mmtrack/.done
@@ -41,7 +41,7 @@ test-install: .venv/.test
 .venv-mmtrack/.done: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv-mmtrack
 	.venv-mmtrack/bin/pip install -e . 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
-		opencv-python attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
+		opencv-python six scikit-learn trackeval attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
 	.venv-mmtrack/bin/pip install --no-deps --no-build-isolation \
 		mmtrack==1.0.0rc1 mmcv-lite==2.0.0rc4 mmdet==3.0.0rc5 mmcls==1.0.0rc5
 	touch $@

@@ -38,6 +38,8 @@ def as_coco_video(dataset, path, root):
         for n, frame in enumerate(frames)
         for k, box in enumerate(frame["instances"])
     ]
+    images = [image | dict(width=320, height=192) for image in images]
+    boxes = [box | dict(area=box["bbox"][2] * box["bbox"][3]) for box in boxes]
     videos = [
         dict(id=video[0]["video_id"], name=video[0]["video_name"], fps=video[0]["fps"]) for video in dataset.videos
     ]

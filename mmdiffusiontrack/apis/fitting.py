@@ -64,6 +64,8 @@ def fit(
         raise InputError("Fitting needs at least 1 epoch, and 0 or more trials.")
     source: dict[str, Any] = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
     names = [sequence.name for sequence in MOTLabels(**source).sequences]
+    training: dict[str, Any]
+    testing: dict[str, Any]
     if len(names) == 1:
         training, testing = source | {"half": "first"}, source | {"half": "second"}
     else:

@@ -72,8 +72,10 @@ class RivalLinker(nn.Module):
         return logits.view(-1), messages[:, :: self.width].mean(1), births.view(-1)
 
 
-def _births_by_score(evidence: Evidence) -> Tensor:
-    return 10 * (evidence.scores[:, 0] - 0.7)
+def _births_by_score(evidence: Evidence, logits: Tensor) -> Tensor:
+    """The usual rule: a confident detection that no link, of log odds `logits` (P,), claims."""
+    claims = evidence.rivalry(logits.detach()[:, None].repeat(1, 2))[1][evidence.track_count :]
+    return (10 * (evidence.scores - 0.7) - 5 * claims.log()).view(-1)
 
 
 @MODELS.register_module()
@@ -94,7 +96,7 @@ class SoftmaxLinker(nn.Module):
     def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
         alone = (evidence.log_likelihoods.detach() / self.temperature - self.no_match).clamp(max=9)
         logits = (alone - evidence.rivalry(alone.repeat(1, 2))[0]).amin(1)
-        return logits, logits, _births_by_score(evidence)
+        return logits, logits, _births_by_score(evidence, logits)
 
 
 @MODELS.register_module()
@@ -117,4 +119,4 @@ class WeightedSumLinker(nn.Module):
             * (self.rest[0] * evidence.overlaps.detach() + self.rest[1] * evidence.link_scores / 4 + self.rest[2])[:, 0]
         )
         logits = gain - evidence.residuals.detach().abs() @ self.log_weights.exp()
-        return logits, logits, _births_by_score(evidence)
+        return logits, logits, _births_by_score(evidence, logits)
