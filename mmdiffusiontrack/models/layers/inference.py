@@ -14,6 +14,7 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PACK_FROM = 1_000_000  # weights; smaller layers gain nothing
 PACKED_ROWS = 96
+FOLD_UP_TO = 2_500_000  # weights; folding copies them, and larger convolutions have small maps to normalise
 
 
 def has_native_bfloat16(device: torch.device) -> bool:
@@ -48,6 +49,14 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
 
 
+def _fold_batch_norms(module: nn.Module) -> None:
+    if all(parameter.numel() <= FOLD_UP_TO for parameter in module.parameters()):
+        fuse_conv_bn(module)
+    else:
+        for child in module.children():
+            _fold_batch_norms(child)
+
+
 def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> ModuleT:
     """A copy of `module` with BatchNorm folded in and fast layouts. Unchanged weights are shared.
 
@@ -57,7 +66,7 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
     shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
     fast = copy.deepcopy(module, shared)
     fast.eval()
-    fuse_conv_bn(fast)
+    _fold_batch_norms(fast)
     fast.to(dtype)
     can_pack = (
         pack
