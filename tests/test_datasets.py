@@ -18,8 +18,8 @@ from mmdiffusiontrack.datasets import (
 from mmdiffusiontrack.datasets.scenes import Scene
 
 
-def as_coco_video(dataset, path, root):
-    """Write a dataset as mmdet's converter would."""
+def as_coco_video(dataset, path, root, step=1):
+    """Write a dataset as mmdet's converter would; with a `step` of -1, its images in reverse."""
     frames = [frame for video in dataset.videos for frame in video]
     images = [
         dict(id=n, file_name=f["img_path"].removeprefix(f"{root}/"), video_id=f["video_id"], frame_id=f["frame_id"])
@@ -46,14 +46,14 @@ def as_coco_video(dataset, path, root):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(
         json.dumps(
-            dict(videos=videos, images=images[::-1], annotations=boxes, categories=[dict(id=1, name="pedestrian")])
+            dict(videos=videos, images=images[::step], annotations=boxes, categories=[dict(id=1, name="pedestrian")])
         )
     )
 
 
 def test_folders_and_coco_video_files_read_alike(scenes, tmp_path):
     folders = MOTVideoDataset(data_root=str(scenes / "train"), sequences=["a"], test_mode=True, pipeline=[LoadClip()])
-    as_coco_video(folders, tmp_path / "a.json", scenes / "train")
+    as_coco_video(folders, tmp_path / "a.json", scenes / "train", step=-1)
     coco = MOTVideoDataset(
         data_root=str(scenes / "train"), ann_file=str(tmp_path / "a.json"), test_mode=True, pipeline=[LoadClip()]
     )
