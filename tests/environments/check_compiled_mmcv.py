@@ -65,6 +65,7 @@ def test_mmdets_own_tool_runs_our_trackers(scenes, tmp_path, tracker):
     )
     dataset = dict(data_root=str(scenes / "test"), ann_file=str(tmp_path / "test.json"), data_prefix=dict(img_path=""))
     config.test_dataloader.dataset.update(dataset)
+    config.test_dataloader.dataset.pipeline[0].transforms[1].scale = (96, 64)  # random weights fire everywhere
     config.test_evaluator = dict(type="DumpResults", out_file_path="tracks.pkl")
     config.dump(tmp_path / "config.py")
     python(Path(mmdet.__file__).parent / ".mim/tools/test_tracking.py", "config.py", cwd=tmp_path)
