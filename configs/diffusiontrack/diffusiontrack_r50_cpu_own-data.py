@@ -6,6 +6,3 @@ videos = dict(type="mmdiffusiontrack.MOTVideoDataset", data_root=data_root)
 train_pipeline = _base_.train_sets[0].pipeline
 train_dataloader = dict(dataset=dict(videos, _delete_=True, half="first", max_gap=3, pipeline=train_pipeline))
 test_dataloader = dict(dataset=dict(videos, sequences=None))
-
-# The decay follows whatever `train_cfg.max_iters` you set.
-param_scheduler = [_base_.param_scheduler[0], dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False)]

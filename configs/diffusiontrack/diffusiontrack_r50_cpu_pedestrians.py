@@ -8,7 +8,7 @@ test_size = (768, 448)
 
 model = dict(
     backbone=dict(
-        type="mmdiffusiontrack.HubBackbone",
+        type="mmdiffusiontrack.Int8HubBackbone",
         backbone=dict(type="mmdet.ResNet", depth=50, out_indices=(1, 2, 3)),
         repository="facebook/detr-resnet-50",
         prefix="model.backbone.conv_encoder.model.",
@@ -35,17 +35,30 @@ train_sets = [
         ],
     )
     for source, size, scale in [
-        (dict(mot17, half="first", visibility_thr=0.1), (960, 540), (0.5, 1.2)),
+        (dict(mot17, half="first", visibility_thr=0.1), (960, 540), (0.4, 1.2)),
         (
             dict(
                 type="mmdiffusiontrack.MOTVideoDataset",
                 data_root=data_root + "MOT15/train",
                 sequences=["PETS09-S2L1"],
                 max_gap=1,
-                key_frame_stride=5,
+                key_frame_stride=4,
             ),
             (768, 576),
-            (0.6, 1.8),
+            (0.6, 2.0),
+        ),
+        (
+            dict(
+                type="mmdiffusiontrack.KittiDistanceDataset",
+                data_root=data_root + "KITTI/training",
+                sequences=["0000", "0012", "0015", "0017"],
+                metainfo=dict(classes=("pedestrian",)),
+                num_frames=2,
+                stride_seconds=0.1,
+                key_frame_stride=4,
+            ),
+            (1242, 376),
+            (0.6, 1.6),
         ),
         (
             dict(
@@ -57,13 +70,13 @@ train_sets = [
                 max_gap=0,
             ),
             (512, 448),
-            (0.5, 1.15),
+            (0.45, 1.2),
         ),
     ]
 ]
 train_dataloader = dict(
     batch_size=1,
-    num_workers=0,
+    num_workers=1,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(type="mmdet.ConcatDataset", datasets=train_sets, ignore_keys=["classes"]),
 )
@@ -85,10 +98,10 @@ test_dataloader = dict(
 test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")
 test_cfg = dict(type="TestLoop")
 
-train_cfg = dict(type="mmdiffusiontrack.ReplayTrainLoop", max_iters=max_iters, batch_size=2, steps_per_load=3)
+train_cfg = dict(type="mmdiffusiontrack.ReplayTrainLoop", max_iters=max_iters, batch_size=4, steps_per_load=1, capacity=400, dropout=0.1)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=200),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False, begin=200, end=max_iters),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False),
 ]
 custom_hooks = [dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.002, gamma=500, priority=49)]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=1000), logger=dict(interval=100))

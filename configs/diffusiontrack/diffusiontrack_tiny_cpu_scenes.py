@@ -16,16 +16,14 @@ model = dict(
         zero_init_residual=False,
     ),
     neck=dict(in_channels=[24, 48, 96], out_channels=channels),
-    seed_head=dict(in_channels=channels, feat_channels=channels, test_cfg=dict(max_per_img=12)),
+    seed_head=dict(channels=channels),
     track_head=dict(
         channels=channels,
-        num_stages=2,
         ffn_channels=64,
         roi_size=5,
         num_proposals=32,
         fusion=dict(dynamic_channels=8),
     ),
-    tracker=dict(num_proposals=32),
 )
 
 load = dict(type="mmdiffusiontrack.LoadClip")

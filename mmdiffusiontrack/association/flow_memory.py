@@ -14,7 +14,7 @@ from mmdiffusiontrack.io.flow_files import find_flow, open_flow
 
 # A track's state is its last detection, a flag, its recent travel and the time that took, and then
 # the encoder's slots. A link's entry is its detection, its step (see `TrackFlow`), and a summary.
-CENTRE, SIZE, CONFIRMED, TRAVEL, TRAVEL_TIME = slice(0, 2), slice(2, 4), 5, slice(6, 8), 8
+CENTRE, SIZE, SCORE, CONFIRMED, TRAVEL, TRAVEL_TIME = slice(0, 2), slice(2, 4), 4, 5, slice(6, 8), 8
 DETECTION_WIDTH, HEADER_WIDTH, SUMMARY_WIDTH = 5, 9, 7
 # A scene is the running mean of the taken links' summaries, and two facts.
 COMPENSATED, CLUSTER, SCENE_WIDTH = SUMMARY_WIDTH, SUMMARY_WIDTH + 1, SUMMARY_WIDTH + 2

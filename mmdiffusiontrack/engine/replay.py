@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmdet.structures import TrackDataSample
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop
@@ -27,14 +28,15 @@ class ReplayTrainLoop(IterBasedTrainLoop):
     Args:
         batch_size: Clips per step.
         steps_per_load: Steps between two batches from the dataloader.
-        capacity: Clips kept, in half precision.
+        capacity: Clips kept, in bfloat16.
+        dropout: Share of the channels that are dropped each time, so that a repeat is not the same.
     """
 
     def __init__(
-        self, runner: Any, dataloader: Any, batch_size: int, steps_per_load: int, capacity: int = 200, **options: Any
+        self, runner: Any, dataloader: Any, batch_size: int, steps_per_load: int, capacity: int = 200, dropout: float = 0.0, **options: Any
     ) -> None:
         super().__init__(runner, dataloader, **options)
-        self.batch_size, self.steps_per_load = batch_size, steps_per_load
+        self.batch_size, self.steps_per_load, self.dropout = batch_size, steps_per_load, dropout
         self.clips: deque[Encoded] = deque(maxlen=capacity)
 
     def run(self) -> Any:
@@ -53,7 +55,8 @@ class ReplayTrainLoop(IterBasedTrainLoop):
                 with torch.no_grad():
                     batch = model.data_preprocessor(next(self.dataloader_iterator), training=True)
                     for images, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
-                        self.clips.append(([level.half() for level in backbone(images.to(dtype))], sample))
+                        maps = backbone(images.to(dtype))
+                        self.clips.append(([m.to(torch.bfloat16, memory_format=torch.channels_last) for m in maps], sample))
             runner.model.train()
             self.run_iter(self._draw())
             if runner.val_loop is not None and (self._iter % self.val_interval == 0 or self._iter == self._max_iters):
@@ -71,4 +74,5 @@ class ReplayTrainLoop(IterBasedTrainLoop):
             order = list(range(length))[:: random.choice((1, -1))]
             maps += [[level[index : index + 1] for level in levels] for index in order]
             samples.append(TrackDataSample(video_data_samples=[sample[index] for index in order]))
-        return {"features": [torch.cat(level).float() for level in zip(*maps, strict=True)], "data_samples": samples}
+        features = [F.dropout2d(torch.cat(level), self.dropout, inplace=True) for level in zip(*maps, strict=True)]
+        return {"features": features, "data_samples": samples}

@@ -67,6 +67,8 @@ def letterbox(
     ratio = min(limit / side for limit, side in zip(size, original, strict=True))
     width, height = (max(int(side * ratio + 1e-6), 1) for side in original)
     right, bottom = [math.ceil(side / divisor) * divisor for side in (width, height)] if divisor else size
+    while image.shape[1] > 2 * width and image.shape[0] > 2 * height:  # one long step would skip pixels
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     canvas = cv2.copyMakeBorder(
         cv2.resize(image, (width, height)), 0, bottom - height, 0, right - width, cv2.BORDER_CONSTANT, value=GREY
     )

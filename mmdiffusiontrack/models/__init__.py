@@ -3,14 +3,14 @@
 from mmdiffusiontrack import registry as _registry  # puts mmcv's stand-in before mmdet.models
 
 # isort: split
-from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone
+from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone, Int8HubBackbone
 from mmdiffusiontrack.models.data_preprocessor import ClipDataPreprocessor
 from mmdiffusiontrack.models.detectors.hub_detr import HubDETR
 from mmdiffusiontrack.models.distance.distsynth import DistSynth
 from mmdiffusiontrack.models.distance.geometry import BoxGeometry
 from mmdiffusiontrack.models.distance.heads import CorrectionHead, DistanceHead
 from mmdiffusiontrack.models.layers.fusion import SpatialTemporalFusion
-from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, FusedQualityLoss, GIoU3DLoss
+from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, GIoU3DLoss, PairQualityLoss
 from mmdiffusiontrack.models.mot.chain import TrackingChain
 from mmdiffusiontrack.models.mot.diffusiontrack import DiffusionTrack
 from mmdiffusiontrack.models.necks.distsynth_neck import DistSynthNeck
@@ -18,6 +18,7 @@ from mmdiffusiontrack.models.task_modules.matchers import AnchoredMatcher, Dynam
 from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise
 from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer, SeededProposer
 from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
+from mmdiffusiontrack.models.track_heads.seed_head import SeedHead
 from mmdiffusiontrack.models.trackers.diffusion_tracker import DiffusionTracker
 from mmdiffusiontrack.models.trackers.flow_trackers import (
     TrackFlowByteTracker,
@@ -25,6 +26,7 @@ from mmdiffusiontrack.models.trackers.flow_trackers import (
     TrackFlowSORTTracker,
     TrackFlowTracker,
 )
+from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, TemporalFusionEncoder
 from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
 from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker

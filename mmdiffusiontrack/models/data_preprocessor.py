@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmdet.models.data_preprocessors import TrackDataPreprocessor
 
 from mmdiffusiontrack.registry import MODELS
@@ -17,5 +18,7 @@ class ClipDataPreprocessor(TrackDataPreprocessor):
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         if "features" in data:
-            return {"inputs": {"features": data["features"]}, "data_samples": data["data_samples"]}
+            is_mixed = torch.is_autocast_enabled() or torch.is_autocast_cpu_enabled()
+            features = data["features"] if is_mixed else [level.float() for level in data["features"]]
+            return {"inputs": {"features": features}, "data_samples": data["data_samples"]}
         return super().forward(data, training)

@@ -7,8 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-SAMPLES = 2  # per bin and axis
-
 
 @dataclass(frozen=True)
 class FeatureTable:
@@ -20,22 +18,22 @@ class FeatureTable:
     @classmethod
     def of(cls, pyramid: Sequence[Tensor], strides: Sequence[int]) -> "FeatureTable":
         """`pyramid` holds one (frames, channels, H, W) map per stride, finest first."""
-        levels, first = [], 0
-        for level, stride in zip(pyramid, strides, strict=True):
-            height, width = level.shape[2:]
-            levels.append((first, width, height, stride))
-            first += width * height
-        cells = torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in pyramid], 1)
-        return cls(cells, torch.tensor(levels, device=cells.device))
+        # Sizes are counted by tensors, so that an exported graph takes any.
+        ones = [torch.ones_like(level[0, 0], dtype=torch.long) for level in pyramid]
+        sizes = torch.stack([torch.stack([grid[0].sum(), grid[:, 0].sum()]) for grid in ones])
+        counts = sizes[:, :1] * sizes[:, 1:]
+        levels = torch.cat([counts.cumsum(0) - counts, sizes, sizes.new_tensor(strides)[:, None]], 1)
+        assert len(pyramid) == len(strides), "a stride for each level"
+        return cls(torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in pyramid], 1), levels)
 
     def followed_by(self, other: "FeatureTable") -> "FeatureTable":
         return replace(self, cells=torch.cat([self.cells, other.cells]))
 
-    def pool(self, boxes: Tensor, frames: Tensor, bins: int, finest_scale: float) -> Tensor:
+    def pool(self, boxes: Tensor, frames: Tensor, bins: int, finest_scale: float, samples: int = 2) -> Tensor:
         """Aligned RoIAlign of `boxes` (..., 4) in pixels, each from its entry of `frames` (...).
 
         A box whose side is below `2 * finest_scale` reads the finest level, and each doubling the next.
-        Returns (..., bins * bins, channels), the bins in row-major order.
+        Each bin averages `samples` points an axis. Returns (..., bins * bins, channels), the bins in row-major order.
         """
         shape = boxes.shape[:-1]
         boxes, frames = boxes.reshape(-1, 4), frames.expand(shape).reshape(-1)
@@ -44,23 +42,22 @@ class FeatureTable:
         layout = self.levels[level.long()]
         extent, stride = layout[:, 1:3, None], layout[:, 3:, None]
 
-        steps = (torch.arange(bins * SAMPLES, device=boxes.device) + 0.5) / (bins * SAMPLES)
+        steps = (torch.arange(bins * samples, device=boxes.device) + 0.5) / (bins * samples)
         points = (boxes[:, :2, None] + sizes[..., None] * steps) / stride - 0.5  # (boxes, xy, samples)
         inside = (points >= -1) & (points <= extent)
         points = torch.minimum(points.nan_to_num().clamp(min=0), extent - 1)
         low = points.long()
         share = points - low
-        taps = torch.stack([low, torch.minimum(low + 1, extent - 1)], -1).view(-1, 2, bins, 2 * SAMPLES)
-        weights = (torch.stack([1 - share, share], -1) * inside[..., None] / SAMPLES).view(taps.shape)
+        taps = torch.stack([low, torch.minimum(low + 1, extent - 1)], -1).view(-1, 2, bins, 2 * samples)
+        weights = (torch.stack([1 - share, share], -1) * inside[..., None] / samples).view(taps.shape)
 
         row_starts = (frames * self.cells.shape[1] + layout[:, 0])[:, None, None] + taps[:, 1] * extent[:, :1]
         rows = row_starts[:, :, None, :, None] + taps[:, 0, None, :, None, :]  # (boxes, y, x, y taps, x taps)
         products = weights[:, 1, :, None, :, None] * weights[:, 0, None, :, None, :]
-        taps_per_bin = (2 * SAMPLES) ** 2
-        pooled = F.embedding_bag(
-            rows.reshape(-1, taps_per_bin),
-            self.cells.flatten(0, 1),
-            mode="sum",
-            per_sample_weights=products.reshape(-1, taps_per_bin).to(self.cells.dtype),
-        )
+        taps_per_bin = (2 * samples) ** 2
+        rows, products = rows.reshape(-1, taps_per_bin), products.reshape(-1, taps_per_bin).to(self.cells.dtype)
+        if torch.onnx.is_in_onnx_export():  # where a bag would become a loop
+            pooled = products[:, None] @ F.embedding(rows, self.cells.flatten(0, 1))
+        else:
+            pooled = F.embedding_bag(rows, self.cells.flatten(0, 1), mode="sum", per_sample_weights=products)
         return pooled.view(*shape, bins * bins, self.cells.shape[2])

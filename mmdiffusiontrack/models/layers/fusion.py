@@ -34,23 +34,28 @@ class SpatialTemporalFusion(nn.Module):
 
     def forward(self, queries: Tensor, rois: Tensor) -> Tensor:
         """Fuse `queries` (P, 2, C) with `rois` (P, 2, bins, C) of P pairs. Returns (P, 2, C)."""
-        block = group = max(len(queries), 1)
-        if queries.device.type == "cpu" and not torch.is_grad_enabled():
-            block = max(BLOCK_NUMBERS // (2 * self.matrix_numbers), 1)
-            group = max(GROUP_NUMBERS // (2 * rois[0].numel()), 1)
-        blocks = zip(queries.split(block), rois.split(block), strict=True)
-        fused = torch.cat([self._fuse(block_queries, block_rois, group) for block_queries, block_rois in blocks])
-        return F.relu(self.output_norm(fused))
+        if queries.device.type != "cpu" or torch.is_grad_enabled() or torch.onnx.is_in_onnx_export():
+            return self._output(self._filter(rois, *self._matrices(queries)))
+        block = max(BLOCK_NUMBERS // (2 * self.matrix_numbers), 1)
+        return torch.cat([self._in_groups(*part) for part in zip(queries.split(block), rois.split(block), strict=True)])
 
-    def _fuse(self, queries: Tensor, rois: Tensor, group: int) -> Tensor:
-        pairs, _, bins, channels = rois.shape
-        down = self.generate_down(queries).view(pairs, 2, channels, -1)
-        up = self.generate_up(queries).view(pairs, 2, -1, channels)
+    def _in_groups(self, queries: Tensor, rois: Tensor) -> Tensor:
+        (down, up), (pairs, _, bins, channels) = self._matrices(queries), rois.shape
+        group = max(GROUP_NUMBERS // (4 * bins * channels), 1)
         filtered = rois.new_empty(pairs, 2, 2 * bins, channels, dtype=down.dtype)
-        for start in range(0, pairs, group):
-            part = slice(start, start + group)
-            first, second = rois[part].unbind(1)
-            tokens = torch.stack([first, second, second, first], 1).view(-1, 2, 2 * bins, channels)  # own bins first
-            tokens = self.down_norm(tokens @ down[part]).relu_()
-            filtered[part] = self.up_norm(tokens @ up[part]).relu_()
-        return self.output(filtered.flatten(2))
+        for part in (slice(start, start + group) for start in range(0, pairs, group)):
+            filtered[part] = self._filter(rois[part], down[part], up[part])
+        return self._output(filtered)
+
+    def _matrices(self, queries: Tensor) -> tuple[Tensor, Tensor]:
+        channels = queries.shape[2]
+        down, up = self.generate_down(queries), self.generate_up(queries)
+        return down.unflatten(2, (channels, -1)), up.unflatten(2, (-1, channels))
+
+    def _filter(self, rois: Tensor, down: Tensor, up: Tensor) -> Tensor:
+        first, second = rois.split(1, 1)
+        tokens = torch.cat([first, second, second, first], 1).view(-1, 2, 2 * rois.shape[2], rois.shape[3])  # own first
+        return self.up_norm(self.down_norm(tokens @ down).relu_() @ up).relu_()
+
+    def _output(self, filtered: Tensor) -> Tensor:
+        return F.relu(self.output_norm(self.output(filtered.flatten(2))))

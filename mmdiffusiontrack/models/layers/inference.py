@@ -62,6 +62,8 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
 
     Packed layers stay on the CPU, so `pack` only a module that is on its final device.
     """
+    if getattr(module, "keeps_precision", False):
+        return module
     module.to(memory_format=torch.channels_last)  # first, so that the copy can share the layout
     shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
     fast = copy.deepcopy(module, shared)

@@ -12,6 +12,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
+from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
 
@@ -21,7 +22,7 @@ class DiffusionTrack(BaseMOTModel):
     """A backbone, a neck, the diffusion head and a tracker.
 
     Args:
-        seed_head: Any mmdet dense head, whose boxes join the proposals. Not in the paper.
+        seed_head: A `SeedHead`, whose boxes join the proposals. Not in the paper.
         frozen: Names of the submodules that do not learn. Their BatchNorm statistics stay fixed too.
         pretrained: Weights for a part of the model, such as a converted YOLOX, to start training from.
         precision: Of inference: "auto", "float32", "bfloat16" or "float16". Boxes stay float32.
@@ -81,12 +82,9 @@ class DiffusionTrack(BaseMOTModel):
 
         losses, seeds = {}, [torch.empty(0, 4)] * len(later)
         if self.seed_head is not None:
-            outputs = _float_outputs(self.seed_head, [level[length - 1 :: length] for level in pyramid])
-            metas = [frame.metainfo for frame in later]
-            seed_losses = self.seed_head.loss_by_feat(*outputs, [frame.gt_instances for frame in later], metas)
-            losses = {f"seed_{name}": loss for name, loss in seed_losses.items()}
-            with torch.no_grad():
-                seeds = [found.bboxes for found in self.seed_head.predict_by_feat(*outputs, batch_img_metas=metas)]
+            found = self.seed_head([level[length - 1 :: length] for level in pyramid])
+            losses = self.seed_head.loss(found, [frame.gt_instances.bboxes for frame in later])
+            seeds = [distinct(found.top(index), self.track_head.num_proposals // 2) for index in range(len(later))]
         features = FeatureTable.of([level.float() for level in pyramid], self.track_head.strides)
         canvas = torch.tensor(later[0].batch_input_shape[::-1], dtype=torch.float32)
         return losses | self.track_head.loss(features, frames, targets, seeds, canvas)
@@ -107,10 +105,7 @@ class DiffusionTrack(BaseMOTModel):
         for image, frame in zip(inputs[0], data_samples[0].video_data_samples, strict=True):
             image = image[None].to(fast["dtype"], memory_format=torch.channels_last)
             pyramid = fast["neck"](fast["backbone"](image))
-            seeds = torch.empty(0, 4)
-            if self.seed_head is not None:
-                outputs = _float_outputs(fast["seed_head"], pyramid)
-                seeds = self.seed_head.predict_by_feat(*outputs, batch_img_metas=[frame.metainfo])[0].bboxes.cpu()
+            seeds = torch.empty(0, 5) if self.seed_head is None else fast["seed_head"](pyramid).top(0)
             features = FeatureTable.of(pyramid, self.track_head.strides)
             frame.pred_track_instances = self.tracker.track(fast["track_head"], features, seeds, frame, **kwargs)
         return data_samples
@@ -118,10 +113,6 @@ class DiffusionTrack(BaseMOTModel):
 
 def _forget_fast_parts(model: nn.Module, *_: Any) -> None:
     vars(model)["_fast_parts"] = {}
-
-
-def _float_outputs(head: nn.Module, pyramid: Sequence[Tensor]) -> list[list[Tensor]]:
-    return [[level.float() for level in output] for output in head(pyramid)]
 
 
 def _pair_targets(earlier: DetDataSample, later: DetDataSample) -> PairTargets:

@@ -86,15 +86,18 @@ class DynamicKMatcher(CostMatcher):
 
 @TASK_UTILS.register_module()
 class AnchoredMatcher(Matcher):
-    """Every proposal that starts on an object in the earlier frame must follow that object. Not in the paper.
+    """Every proposal that starts on an object must end on it, in both frames. Not in the paper.
 
     The targets do not shift as the head learns, so short trainings get much further.
+
+    Args:
+        min_iou: Least mean, over the two frames, of a proposal's IoU with its object.
     """
 
     def __init__(self, min_iou: float = 0.3) -> None:
         self.min_iou = min_iou
 
     def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        overlaps, owners = box_iou(inputs.starts[:, None, 0], inputs.targets[None, :, 0]).max(1)
+        overlaps, owners = box_iou(inputs.starts[:, None], inputs.targets[None]).mean(2).max(1)
         proposals = (overlaps >= self.min_iou).nonzero()[:, 0]
         return proposals, owners[proposals]

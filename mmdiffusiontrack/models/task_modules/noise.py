@@ -36,8 +36,11 @@ class BoxNoise(ABC):
 
     def corrupt(self, anchors: Tensor, steps: Tensor, canvas: Tensor, generator: Generator | None = None) -> Tensor:
         """The signal of `anchors` after `steps` of the forward process."""
+        return self.blend(anchors, torch.randn(anchors.shape, generator=generator), steps, canvas)
+
+    def blend(self, anchors: Tensor, noise: Tensor, steps: Tensor, canvas: Tensor) -> Tensor:
+        """As `corrupt`, with the given standard normal `noise`."""
         kept = self._kept(steps)
-        noise = torch.randn(anchors.shape, generator=generator)
         return (kept.sqrt() * self.encode(anchors, anchors, canvas) + (1 - kept).sqrt() * noise).float()
 
     def ddim_step(

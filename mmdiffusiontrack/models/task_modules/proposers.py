@@ -10,7 +10,6 @@ from torch import Generator, Tensor
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.models.task_modules.noise import NUM_STEPS
 from mmdiffusiontrack.models.task_modules.padding import PADDINGS, repeat
-from mmdiffusiontrack.ops.paired_boxes import to_centre_size
 from mmdiffusiontrack.registry import TASK_UTILS
 
 Proposals = tuple[Tensor, Tensor]
@@ -84,13 +83,14 @@ class BaselineProposer(PaddedProposer):
 
 @TASK_UTILS.register_module()
 class SeededProposer(PaddedProposer):
-    """Trains on what tracking will see: seeds, boxes that lag a frame, and pairs of two different objects."""
+    """Trains on what tracking will see: seeds, and tracks that keep up with their object, lag behind it or are false.
+
+    Each kind of track is there at random, so that the number of proposals on a spot says little of what is there.
+    """
 
     def for_training(self, targets: Tensor, seeds: Tensor, count: int, canvas: Tensor) -> Proposals:
-        known = [targets, _still(targets[:, 0]), _still(targets[:, 0]), _still(seeds)]
-        if len(targets) > 1:
-            centres = to_centre_size(targets[:, 0])[0]
-            neighbours = torch.cdist(centres, centres).fill_diagonal_(torch.inf).argmin(1)
-            known.append(torch.stack([targets[:, 0], targets[neighbours, 1]], 1))
+        seeds = _still(seeds[: count // 2])
+        tracks = [(targets, 0.6), (_still(targets[:, 0]), 0.6), (seeds, 0.4)]
+        known = [seeds, *(pairs[torch.rand(len(pairs)) < share] for pairs, share in tracks)]
         step = int(torch.rand(()) ** 2 * NUM_STEPS)  # tracking uses early steps
         return self._fill(torch.cat(known), count, canvas, None), torch.tensor([step, step])

@@ -7,10 +7,11 @@ import torch
 from torch import Generator, Tensor, nn
 
 from mmdiffusiontrack.models.layers.denoising_stage import DenoisingStage, PairPredictions, TimeEmbedding
+from mmdiffusiontrack.models.losses.pair_losses import mean_over_ranks
 from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
 from mmdiffusiontrack.models.task_modules.proposers import Proposals
 from mmdiffusiontrack.ops.feature_table import FeatureTable
-from mmdiffusiontrack.ops.paired_boxes import box_iou
+from mmdiffusiontrack.ops.paired_boxes import box_iou, to_centre_size, to_corners
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
 
 Part = dict[str, Any] | None
@@ -40,6 +41,8 @@ class DiffusionTrackHead(nn.Module):
     Args:
         channels: Width of the feature pyramid and of the queries.
         strides: Of the pyramid's levels.
+        roi_samples: Per bin and axis.
+        roi_context: A RoI is its box, enlarged by this factor.
         finest_scale: Boxes below twice this size, in pixels, pool from the finest level.
         num_proposals: Per frame pair in training.
         renewal_thr: Between sampling steps, pairs below this association score start afresh.
@@ -53,6 +56,8 @@ class DiffusionTrackHead(nn.Module):
         num_heads: int = 8,
         ffn_channels: int = 2048,
         roi_size: int = 7,
+        roi_samples: int = 2,
+        roi_context: float = 1.0,
         strides: Sequence[int] = (8, 16, 32),
         finest_scale: float = 112,
         num_proposals: int = 500,
@@ -67,6 +72,7 @@ class DiffusionTrackHead(nn.Module):
     ) -> None:
         super().__init__()
         self.roi_size, self.strides, self.finest_scale = roi_size, strides, finest_scale
+        self.roi_samples, self.roi_context = roi_samples, roi_context
         self.num_proposals, self.renewal_thr, self.l1_weight = num_proposals, renewal_thr, l1_weight
         fusion = _part(fusion, "SpatialTemporalFusion") | {"channels": channels, "roi_size": roi_size}
         self.time_embedding = TimeEmbedding(channels)
@@ -87,7 +93,9 @@ class DiffusionTrackHead(nn.Module):
         times = self.time_embedding(steps.to(device))
         queries, predictions = None, []
         for stage in self.stages:
-            rois = features.pool(boxes, frames[:, None], self.roi_size, self.finest_scale)
+            centres, sizes = to_centre_size(boxes)
+            regions = to_corners(centres, sizes * self.roi_context)
+            rois = features.pool(regions, frames[:, None], self.roi_size, self.finest_scale, self.roi_samples)
             queries, predicted = stage(rois.mean(-2) if queries is None else queries, rois, boxes, times)
             del rois  # the largest tensor, which would otherwise outlive the next stage's pooling
             predictions.append(predicted)
@@ -153,14 +161,14 @@ class DiffusionTrackHead(nn.Module):
                     proposals, owners = self.matcher(inputs)
                     positive[index, proposals, :, labels[owners]] = True
                     goals[index, proposals] = boxes[owners]
-            overlaps = box_iou(predicted.boxes, goals).amin(-1)[..., None, None]
+            overlaps = box_iou(predicted.boxes, goals)
         matched = positive[:, :, 0].any(-1)
         boxes, goals = predicted.boxes[matched], goals[matched]
-        count = max(2 * len(boxes), 1)
+        count = mean_over_ranks(matched.sum())
         return {
-            "loss_cls": self.loss_cls(log_scores, positive, overlaps) / count,
-            "loss_l1": self.l1_weight * ((boxes - goals).abs() / canvas.repeat(2)).sum() / count,
-            "loss_giou": self.loss_giou(boxes, goals),
+            "loss_cls": self.loss_cls(predicted, positive, overlaps) / (2 * count),
+            "loss_l1": self.l1_weight * ((boxes - goals).abs() / canvas.repeat(2)).sum() / (2 * count),
+            "loss_giou": self.loss_giou(boxes, goals, count),
         }
 
 

@@ -17,10 +17,12 @@ from mmdiffusiontrack.io.detections import check_time
 from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
 from mmdiffusiontrack.models.task_modules.noise import NUM_STEPS
 from mmdiffusiontrack.models.track_heads.diffusion_head import Denoising, DiffusionTrackHead
+from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.ops.paired_boxes import paired_nms
 from mmdiffusiontrack.registry import MODELS
 
+MIN_SEED_SCORE = 0.05
 # From the last frame's mean motion to the share of the diffusion steps to apply.
 PERTURBATIONS: dict[str, Callable[[float], float]] = {
     "constant": lambda motion: 0.4,
@@ -85,7 +87,7 @@ class DiffusionTracker:
         num_proposals: int | None = None,
         num_steps: int | None = None,
     ) -> InstanceData:
-        """Track one frame, given its `features` and the `seeds` (S, 4) in canvas pixels."""
+        """Track one frame, given its `features` and the `seeds` (S, 5), as canvas boxes and scores."""
         count = self.num_proposals if num_proposals is None else num_proposals
         num_steps = self.num_steps if num_steps is None else num_steps
         if count < 1 or num_steps < 1:
@@ -102,6 +104,7 @@ class DiffusionTracker:
         step = min(max(int(NUM_STEPS * share), 1), NUM_STEPS - 1)
         generator = torch.Generator().set_state(self.random_state)
 
+        seeds = distinct(seeds, count // 2, MIN_SEED_SCORE)
         both, frames = features, [(0, 0)]
         proposals = [head.proposer.for_detecting(priors, seeds, count, step, canvas, generator)]
         # After a change of size, the previous frame's features no longer line up; Kalman recovery takes over.

@@ -1,0 +1,110 @@
+"""Our way to run DiffusionTrack: one pass a frame, from tracks and seeds, linked by TrackFlow."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmdiffusiontrack.association import kalman
+from mmdiffusiontrack.association.appearance import colour_embeddings
+from mmdiffusiontrack.association.boxes import areas, intersections, to_corners
+from mmdiffusiontrack.association.flow_memory import CENTRE, SCORE, SIZE
+from mmdiffusiontrack.association.flow_tracker import FlowTracker
+from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
+
+# From pairs (N, 2, 4) in canvas pixels, standard normal noise of that shape and a diffusion step (1,),
+# to the denoised pairs and their boxes' class scores (N, 2, classes).
+Denoiser = Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]
+SEED_NMS_THR = 0.6
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_seeds: int = 100
+    seed_score: float = 0.15  # weaker seeds are not denoised, so the number of boxes follows the scene
+    prior_seconds: float = 0.5  # how long a lost track is still looked for
+    step: int = 50  # of the 1,000 of diffusion, that proposals start from
+    nms_thr: float = 0.6
+    coast_seconds: float = 0.5  # how long a track that others hide is still reported
+    coast_cover: float = 0.6  # the share of it that they must hide
+    smoothing: float = 0.5  # weight of the Kalman estimate in a reported box
+    colours: bool = True  # whether they are a cue
+    seed: int = 0  # of the noise. A video gives the same tracks each time
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, min_score: float, iou: float) -> np.ndarray:
+    """The indices that non-maximum suppression keeps within each class, best first."""
+    rectangles: Any = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float)
+    return np.array(cv2.dnn.NMSBoxesBatched(rectangles, scores, labels.astype(np.int32), min_score, iou), int)  # type: ignore[arg-type]
+
+
+class OnePass:
+    """Proposes, reads the head's answer and links it. The network is the caller's: torch's, or an exported one.
+
+    Args:
+        options: Any of `Settings`, and of `FlowTracker`'s.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
+        self.linker = FlowTracker(**options)
+        self.reset()
+
+    def reset(self) -> None:
+        self.linker.reset()
+        self._random = np.random.default_rng(self.settings.seed)
+
+    def update(
+        self,
+        denoise: Denoiser,
+        seeds: np.ndarray,
+        scale: tuple[float, float],
+        image: np.ndarray,
+        time: float,
+        camera_motion: Any = None,
+    ) -> Tracks:
+        """Track the BGR `image`, whose canvas is `scale` times as large. `seeds` (S, 5) are canvas boxes and scores."""
+        settings, linker, to_canvas = self.settings, self.linker, np.tile(scale, 2)
+        table = linker.memory.table
+        last = table.column("filters", 5 * 4).reshape(-1, 5, 4)
+        elapsed_frames = 0 if linker.time is None else (time - linker.time) * linker.fps
+        priors = np.stack([kalman.boxes_of(last), kalman.boxes_of(kalman.predict(last, elapsed_frames))], 1)
+        priors = priors[(table.seen == linker.time) | (time - table.seen <= settings.prior_seconds)]
+        chosen = suppress(seeds[:, :4], seeds[:, 4], np.zeros(len(seeds)), settings.seed_score, SEED_NMS_THR)
+        stills = seeds[chosen[: settings.max_seeds] if len(chosen) else [0], None, :4].repeat(2, 1)
+        anchors = np.concatenate([stills, priors * to_canvas], dtype=np.float32)
+
+        noise = self._random.standard_normal(anchors.shape, np.float32)
+        pairs, class_scores = denoise(anchors, noise, np.array([settings.step], np.int64))
+        boxes, scores, labels = pairs[:, 1] / to_canvas, class_scores[:, 1].max(1), class_scores[:, 1].argmax(1)
+        kept = suppress(boxes, scores, labels, linker.settings["min_score"], settings.nms_thr)
+        tracks = linker.update(
+            np.column_stack([boxes[kept], scores[kept]]),
+            labels[kept],
+            frame=image,
+            time=time,
+            embeddings=colour_embeddings(image, boxes[kept]) if settings.colours else None,
+            camera_motion=camera_motion,
+        )
+        return self._reported(tracks, elapsed_frames, time)
+
+    def _reported(self, seen: Tracks, elapsed_frames: float, time: float) -> Tracks:
+        """The `seen` tracks with smoothed boxes, and then those that they have only just hidden."""
+        settings, table = self.settings, self.linker.memory.table
+        observed = to_corners(table.states[:, CENTRE], table.states[:, SIZE]).astype(float)
+        filters, is_seen = table.filters.reshape(-1, 5, 4), table.seen == time
+        filters[~is_seen, kalman.VELOCITY, 2:] = 0  # a lost box keeps its shape
+        filters[:] = kalman.predict(filters, elapsed_frames)
+        filters[is_seen] = kalman.correct(filters[is_seen], observed[is_seen])
+        is_new = np.isnan(filters[:, 0, 0])
+        filters[is_new] = kalman.start(observed[is_new])
+        boxes = kalman.boxes_of(filters)
+        boxes[is_seen] += (1 - settings.smoothing) * (observed - boxes)[is_seen]
+
+        cover = intersections(boxes[:, None], seen.bboxes).sum(1) / areas(boxes)
+        is_hidden = (time - table.seen <= settings.coast_seconds) & (cover >= settings.coast_cover)
+        shown = (table.ids != UNCONFIRMED) & (is_seen | is_hidden)
+        scores = table.states[:, SCORE].astype(float) * np.where(is_seen, 1, 0.5)
+        return Tracks(table.ids[shown], boxes[shown], scores[shown], table.labels[shown], np.full(shown.sum(), -1))
