@@ -13,6 +13,10 @@ from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.visualization.denoising import draw_denoising
 
+# The paper's tracker, which starts from visible noise and keeps each stage's boxes.
+PAPERS_WAY = {"_delete_": True, "type": "mmdiffusiontrack.DiffusionTracker", "perturbation": "constant"}
+PAPERS_WAY |= {"num_proposals": 56, "pair_score_thr": 0.6, "detection_score_thr": 0.6, "nms_2d_thr": 0.5}
+
 
 @reports_errors
 def main() -> None:
@@ -26,7 +30,7 @@ def main() -> None:
         raise InputError(f"{args.out} is an input. Choose another --out.")
 
     images = [read_image(path) for path in args.frames]
-    tracker: Any = create_tracker(args.model, checkpoint=args.checkpoint, perturbation="constant")
+    tracker: Any = create_tracker(args.model, checkpoint=args.checkpoint, cfg_options={"model.tracker": PAPERS_WAY})
     for image in images:
         tracker.update(frame=image)
     inner = tracker.model.network.tracker

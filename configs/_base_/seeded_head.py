@@ -6,7 +6,13 @@ model = dict(
     type="mmdiffusiontrack.DiffusionTrack",
     data_preprocessor=dict(type="mmdiffusiontrack.ClipDataPreprocessor"),
     precision="float32",  # so small a head gains nothing from less
-    neck=dict(type="mmdet.FPN", out_channels=channels, num_outs=3, norm_cfg=dict(type="GN", num_groups=8), act_cfg=dict(type="ReLU")),
+    neck=dict(
+        type="mmdet.FPN",
+        out_channels=channels,
+        num_outs=3,
+        norm_cfg=dict(type="GN", num_groups=8),
+        act_cfg=dict(type="ReLU"),
+    ),
     seed_head=dict(type="mmdiffusiontrack.SeedHead", channels=channels, strides=strides),
     track_head=dict(
         type="mmdiffusiontrack.DiffusionTrackHead",

@@ -98,7 +98,14 @@ test_dataloader = dict(
 test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")
 test_cfg = dict(type="TestLoop")
 
-train_cfg = dict(type="mmdiffusiontrack.ReplayTrainLoop", max_iters=max_iters, batch_size=4, steps_per_load=1, capacity=400, dropout=0.1)
+train_cfg = dict(
+    type="mmdiffusiontrack.ReplayTrainLoop",
+    max_iters=max_iters,
+    batch_size=4,
+    steps_per_load=1,
+    capacity=400,
+    dropout=0.1,
+)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=200),
     dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False),

@@ -20,7 +20,7 @@ kitti = dict(
     pipeline=[dict(type="mmdiffusiontrack.LoadClip"), dict(type="mmdiffusiontrack.PackClip")],
 )
 train_dataloader = dict(
-    batch_size=16,
+    batch_size=32,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         kitti,
@@ -39,7 +39,7 @@ test_cfg = dict(type="TestLoop")
 
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=max_iters)
 optim_wrapper = dict(
-    type="OptimWrapper", optimizer=dict(type="AdamW", lr=1e-2, weight_decay=0.15), clip_grad=dict(max_norm=1)
+    type="OptimWrapper", optimizer=dict(type="AdamW", lr=1e-2, weight_decay=0.02), clip_grad=dict(max_norm=1)
 )
 param_scheduler = [dict(type="CosineAnnealingLR", eta_min_ratio=0.01, by_epoch=False)]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=500, max_keep_ckpts=1), logger=dict(interval=250))

@@ -16,14 +16,13 @@ from mmengine.device import get_device
 from mmengine.structures import InstanceData
 
 from mmdiffusiontrack.apis.composing import class_names, test_pipeline
+from mmdiffusiontrack.association.classes import labels_of
 from mmdiffusiontrack.association.track_table import Tracks
-from mmdiffusiontrack.association.tracker import Tracker
+from mmdiffusiontrack.association.tracker import Tracker, only_frame
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.integrations.samples import CUE_FIELDS, to_tracks
 from mmdiffusiontrack.integrations.wrappers import FlowWrapper
 from mmdiffusiontrack.io.detections import as_labels, as_rows, per_detection
-from mmdiffusiontrack.io.images import as_bgr
-from mmdiffusiontrack.models.mot.chain import labels_of
 from mmdiffusiontrack.models.mot.frame_model import FrameModel
 
 
@@ -98,10 +97,8 @@ class FrameAdapter(_Adapter):
     def _track(
         self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
-        if frame is None or detections is not None or cues:
-            raise InputError("This model finds the objects itself. Call update(frame=image), with no detections.")
         clock = self._clock(time)
-        instances = self.model(as_bgr(frame), clock | {"camera_motion": camera_motion})
+        instances = self.model(only_frame(frame, detections, cues), clock | {"camera_motion": camera_motion})
         self._frame_id = clock["frame_id"]
         if self._labels:
             instances = instances[torch.isin(instances.labels, instances.labels.new_tensor(self._labels))]

@@ -50,8 +50,10 @@ def as_chain(config: Config, checkpoint: str | Path | None, tracker: dict[str, A
     )
 
 
-def add_distances(chain: Config, intrinsics: Any, field_of_view: float | None) -> None:
-    """Give a chain the shipped DistSynth, unless it has one, and the camera, if known."""
+def add_distances(chain: Config, exported: str | Path | None, intrinsics: Any, field_of_view: float | None) -> None:
+    """Give a chain the `exported` DistSynth, or else its own or the shipped one, and the camera, if known."""
     chain.model.distance = chain.model.get("distance") or {}
+    if exported:
+        chain.model.distance.exported = str(exported)
     if intrinsics is not None or field_of_view is not None:
         chain.model.distance.update(intrinsics=intrinsics, field_of_view=field_of_view)

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from mmdiffusiontrack.apis.runs import build_model, load_config
+from mmdiffusiontrack.apis.graphs import shipped_graphs
+from mmdiffusiontrack.association.distances import DistanceEstimator, DistanceNetwork
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.exports import is_export
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.shipped import DISTSYNTH_CONFIG
-from mmdiffusiontrack.models.distance.stream import DistanceEstimator
+from mmdiffusiontrack.io.shipped import NETWORKS
 
 
 def create_distance_estimator(
@@ -22,14 +23,23 @@ def create_distance_estimator(
     """An estimator for one video at a time. Without `intrinsics` or `field_of_view`, distances are only relative.
 
     Args:
-        model: "distsynth", or a DistSynth config, which needs a `checkpoint`.
+        model: "distsynth", an exported folder, or a DistSynth config, which needs a `checkpoint`.
         intrinsics: The (3, 3) camera matrix, or fx fy cx cy, in the pixels of the frames.
         field_of_view: Horizontal, in degrees.
+        device: For torch. Without one, the shipped model runs on ONNX Runtime.
     """
     camera = Camera(intrinsics, field_of_view)
     if model == "distsynth":
-        model, checkpoint = DISTSYNTH_CONFIG, checkpoint or model
-    elif Path(model).suffix != ".py":
-        raise InputError(f"The model must be 'distsynth' or a config, not {model!r}.")
-    config = load_config(model)
-    return DistanceEstimator(build_model(config, checkpoint, device), config.size, camera, fps)
+        folder = None if checkpoint or device else shipped_graphs("distsynth")
+        model, checkpoint = (folder, None) if folder else (NETWORKS["distsynth"][0], checkpoint or model)
+    if is_export(model) and not checkpoint and not device:
+        return DistanceEstimator(DistanceNetwork.exported(Path(model)), camera, fps)
+    if Path(model).suffix != ".py":
+        raise InputError(
+            f"The model must be 'distsynth', a config, or an exported folder with no checkpoint or device: {model}."
+        )
+    from mmdiffusiontrack.apis import runs
+    from mmdiffusiontrack.models.distance.stream import torch_network
+
+    config = runs.load_config(model)
+    return DistanceEstimator(torch_network(runs.build_model(config, checkpoint, device), config.size), camera, fps)

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mmdiffusiontrack.apis.graphs import shipped_graphs
 from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.exports import is_export
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.shipped import CONFIGS
+from mmdiffusiontrack.io.shipped import CONFIGS, FLOWS, NETWORKS
 
 OUR_TRACKER = "mmdiffusiontrack.TrackFlowTracker"
-FLOWS = ("trackflow", "trackflow-mot17", "trackflow-dancetrack")
 # Each name's config, and its weights unless the config fetches them all.
-FRAME_MODELS = {
-    "diffusiontrack": ("diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),
-    "detr-trackflow": ("trackflow/detr_trackflow.py", None),
-}
+FRAME_MODELS = {name: NETWORKS[name] for name in ("diffusiontrack", "diffusiontrack-fast")}
+FRAME_MODELS["detr-trackflow"] = (CONFIGS / "trackflow/detr_trackflow.py", None)
 # mmdet's trackers with the settings of its MOT17 configs, then what changes with TrackFlow as the cost.
 WRAPPED: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "sort": (
@@ -44,23 +43,24 @@ def create_tracker(
     """A tracker for one video at a time.
 
     Args:
-        model: One of NAMES, a TrackFlow `.onnx` file or its folder, or the config of a detector or tracking model.
+        model: One of NAMES, an exported model, or the config of a detector or tracking model.
         fps: Frames per second, for updates that give no time.
         checkpoint: Weights, in place of the model's own. A config needs them.
         options: Settings of the model's tracker. Models that find objects themselves also take those of `_from_frames`.
     """
-    name = model if isinstance(model, str) else ""
-    if name in FRAME_MODELS:
-        config_file, weights = FRAME_MODELS[name]
-        return _from_frames(CONFIGS / config_file, checkpoint or weights, fps, **options)
-    if Path(model).suffix == ".py":
-        return _from_frames(Path(model), checkpoint, fps, **options)
+    if finds_objects(model):
+        return _from_frames(model, checkpoint, fps, **options)
     config: dict[str, Any] = tracker_config(model) | options | ({"weights": checkpoint} if checkpoint else {})
     if config["type"] == OUR_TRACKER:
         return FlowTracker(fps=fps, **{key: value for key, value in config.items() if key != "type"})
     from mmdiffusiontrack.apis.adapters import DetectionAdapter
 
     return DetectionAdapter(config, fps)
+
+
+def finds_objects(model: str | Path) -> bool:
+    """Whether a model works on frames, and not on given detections."""
+    return model in FRAME_MODELS or Path(model).suffix == ".py" or is_export(model)
 
 
 def tracker_config(model: str | Path) -> dict[str, Any]:
@@ -79,12 +79,12 @@ def tracker_config(model: str | Path) -> dict[str, Any]:
 
 
 def _from_frames(
-    config_file: Path,
+    model: str | Path,
     checkpoint: str | Path | None,
     fps: float,
     classes: Sequence[str] | None = None,
     tracker: str | Path | None = None,
-    distances: bool = False,
+    distances: bool | str | Path = False,
     intrinsics: Any = None,
     field_of_view: float | None = None,
     device: str | None = None,
@@ -96,22 +96,37 @@ def _from_frames(
     Args:
         classes: The names of the classes to track.
         tracker: The model that links the boxes, in place of the config's own.
-        distances: Whether to estimate them with DistSynth. Giving `intrinsics` or `field_of_view` implies it.
+        distances: Whether to estimate them, as `intrinsics` or `field_of_view` imply; or an exported DistSynth.
+        device: For torch. Without it, the shipped DiffusionTrack models run on ONNX Runtime.
         cfg_options: Changes to the config.
     """
+    distances = distances or intrinsics is not None or field_of_view is not None
+    distance_model = distances if isinstance(distances, str | Path) else None
+    needs_torch = checkpoint or tracker or device or cfg_options
+    folder = shipped_graphs(str(model)) if model in NETWORKS and not needs_torch else None
+    if folder or (model not in FRAME_MODELS and is_export(model)):
+        if needs_torch:
+            raise InputError("An exported model takes no checkpoint, tracker, device or cfg_options.")
+        from mmdiffusiontrack.apis.distances import create_distance_estimator
+        from mmdiffusiontrack.association.exported import ExportedTracker
+
+        if distances:
+            settings["estimator"] = create_distance_estimator(distance_model or "distsynth", intrinsics, field_of_view)
+        return ExportedTracker(folder or Path(model), fps, classes, **settings)
+
     from mmdiffusiontrack.apis import composing, runs
 
     # isort: split
     from mmdiffusiontrack.apis.adapters import FrameAdapter
 
-    config = runs.load_config(config_file, cfg_options)
-    distances = distances or intrinsics is not None or field_of_view is not None
+    config_file, weights = FRAME_MODELS[model] if model in FRAME_MODELS else (Path(model), None)
+    config, checkpoint = runs.load_config(config_file, cfg_options), checkpoint or weights
     if composing.is_chain(config) or tracker or distances or "tracker" not in config.get("model", {}):
         config, checkpoint = composing.as_chain(config, checkpoint, tracker_config("trackflow")), None
         config.model.keep = classes or config.model.get("keep")
         if tracker:
             config.model.tracker = tracker_config(tracker)
         if distances:
-            composing.add_distances(config, intrinsics, field_of_view)
+            composing.add_distances(config, distance_model, intrinsics, field_of_view)
     config.model.tracker.update(settings)
     return FrameAdapter(config, checkpoint, fps, classes, device)

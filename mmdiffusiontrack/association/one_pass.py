@@ -1,7 +1,7 @@
 """Our way to run DiffusionTrack: one pass a frame, from tracks and seeds, linked by TrackFlow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import cv2
@@ -9,7 +9,8 @@ import numpy as np
 
 from mmdiffusiontrack.association import kalman
 from mmdiffusiontrack.association.appearance import colour_embeddings
-from mmdiffusiontrack.association.boxes import areas, intersections, to_corners
+from mmdiffusiontrack.association.boxes import areas, intersections, pairwise_iou, to_corners
+from mmdiffusiontrack.association.distances import Distances
 from mmdiffusiontrack.association.flow_memory import CENTRE, SCORE, SIZE
 from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
@@ -26,6 +27,12 @@ class Settings:
     seed_score: float = 0.15  # weaker seeds are not denoised, so the number of boxes follows the scene
     prior_seconds: float = 0.5  # how long a lost track is still looked for
     step: int = 50  # of the 1,000 of diffusion, that proposals start from
+    w: float = 0
+    sharp: float = 1
+    floor: float = 0.45
+    top: float = 0.9
+    low: float = 0.45
+    vote: float = 0
     nms_thr: float = 0.6
     coast_seconds: float = 0.5  # how long a track that others hide is still reported
     coast_cover: float = 0.6  # the share of it that they must hide
@@ -64,8 +71,12 @@ class OnePass:
         image: np.ndarray,
         time: float,
         camera_motion: Any = None,
+        measure: Callable[[np.ndarray, np.ndarray], Distances] | None = None,
     ) -> Tracks:
-        """Track the BGR `image`, whose canvas is `scale` times as large. `seeds` (S, 5) are canvas boxes and scores."""
+        """Track the BGR `image`, whose canvas is `scale` times as large.
+
+        `seeds` (S, 5) are canvas boxes and scores, best first. `measure` gives the distances of boxes and labels.
+        """
         settings, linker, to_canvas = self.settings, self.linker, np.tile(scale, 2)
         table = linker.memory.table
         last = table.column("filters", 5 * 4).reshape(-1, 5, 4)
@@ -79,16 +90,36 @@ class OnePass:
         noise = self._random.standard_normal(anchors.shape, np.float32)
         pairs, class_scores = denoise(anchors, noise, np.array([settings.step], np.int64))
         boxes, scores, labels = pairs[:, 1] / to_canvas, class_scores[:, 1].max(1), class_scores[:, 1].argmax(1)
-        kept = suppress(boxes, scores, labels, linker.settings["min_score"], settings.nms_thr)
-        tracks = linker.update(
+        near = seeds[:300]
+        support = (pairwise_iou(pairs[:, 1], near[:, :4]) ** settings.sharp * near[:, 4]).max(1)
+        scores = scores ** (1 - settings.w) * np.minimum(support * 1.6, 1) ** settings.w
+        kept = suppress(boxes, scores, labels, settings.floor, settings.nms_thr)
+        if settings.vote:
+            votes = (pairwise_iou(boxes[kept], boxes) > settings.vote) * scores**2
+            boxes[kept] = votes @ boxes / votes.sum(1, keepdims=True)
+        scores = (
+            np.clip((scores - settings.floor) / (settings.top - settings.floor), 0, 1) * (0.95 - settings.low)
+            + settings.low
+        )
+        ranges = measure(boxes[kept], labels[kept]) if measure else None
+        seen = linker.update(
             np.column_stack([boxes[kept], scores[kept]]),
             labels[kept],
+            ranges and ranges.relative_distances,
             frame=image,
             time=time,
             embeddings=colour_embeddings(image, boxes[kept]) if settings.colours else None,
             camera_motion=camera_motion,
         )
-        return self._reported(tracks, elapsed_frames, time)
+        tracks = self._reported(seen, elapsed_frames, time)
+        if ranges is None:
+            return tracks
+        columns = np.full((2, len(tracks)), np.nan)  # a hidden object has none
+        rows, shown = (tracks.ids[:, None] == seen.ids).nonzero()
+        columns[:, rows] = np.stack([ranges.relative_distances, ranges.relative_deviations])[
+            :, seen.detection_indices[shown]
+        ]
+        return replace(tracks, distances=columns[0], deviations=columns[1], is_metric=ranges.is_metric)
 
     def _reported(self, seen: Tracks, elapsed_frames: float, time: float) -> Tracks:
         """The `seen` tracks with smoothed boxes, and then those that they have only just hidden."""

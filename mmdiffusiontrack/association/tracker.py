@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
+
 from mmdiffusiontrack.association.track_table import Tracks
+from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import check_fps, check_time
 
 
@@ -61,3 +64,12 @@ class Tracker(ABC):
     def _track(
         self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks: ...
+
+
+def only_frame(frame: Any, detections: Any, cues: dict[str, Any]) -> np.ndarray:
+    """The BGR image for a tracker that finds the objects itself."""
+    from mmdiffusiontrack.io.images import as_bgr  # slow to import, and tracking on boxes does without
+
+    if frame is None or detections is not None or cues:
+        raise InputError("This model finds the objects itself. Call update(frame=image), with no detections.")
+    return as_bgr(frame)

@@ -35,7 +35,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--model",
         metavar="NAME|CONFIG",
-        help="from frames: diffusiontrack, detr-trackflow or a config. From detections: trackflow (default), "
+        help="from frames: diffusiontrack (default), diffusiontrack-fast, detr-trackflow, a config or an exported "
+        "folder. From detections: trackflow (default), "
         "trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
         "or sort, bytetrack or ocsort, each also with -trackflow",
     )
@@ -69,6 +70,9 @@ def _parser() -> argparse.ArgumentParser:
         help="copy each MOT17 result to all three detector names, as its server asks",
     )
     add("--set", nargs="+", type=_setting, default=[], metavar="NAME=VALUE", help="options of create_tracker")
+    add("--workers", type=int, metavar="N", help="processes that share the sequences (default: as is fastest)")
+    add("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none", help="share them among its ranks")
+    add("--overwrite", action="store_true", help="track again the videos whose results are up to date")
 
     add = commands.add_parser("eval", help="score results against labels").add_argument
     add("labels", type=Path, metavar="GT", help="a gt.txt, a sequence folder, a folder of those, or KITTI's label_02")
@@ -93,6 +97,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--fps", type=float, help="frames per second, for sequences without a seqinfo.ini")
     add("--epochs", type=int, default=3)
     add("--trials", type=int, default=20, help="of the search for settings")
+
+    add = commands.add_parser("export", help="write a model as ONNX").add_argument
+    add("model", metavar="NAME|CONFIG", help="a shipped DiffusionTrack, TrackFlow or DistSynth, or a config of one")
+    add("--checkpoint", type=Path, metavar="FILE", help="weights for the model")
+    add("--out", type=Path, required=True, metavar="DIR", help="gets the graphs")
+    add("--cfg-options", nargs="+", type=_setting, default=[], metavar="KEY=VALUE", help="changes to the config")
     return parser
 
 

@@ -6,27 +6,34 @@ import shutil
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mmdiffusiontrack.apis import outputs
+from mmdiffusiontrack.apis.receipts import Receipt, describe_settings
 from mmdiffusiontrack.apis.sequences import SequenceRun, TrackedFrame
-from mmdiffusiontrack.apis.trackers import FRAME_MODELS, create_tracker, tracker_config
+from mmdiffusiontrack.apis.trackers import create_tracker, finds_objects, tracker_config
+from mmdiffusiontrack.apis.workers import in_workers, own_share
+from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
+from mmdiffusiontrack.io.limits import usable_cores
 from mmdiffusiontrack.io.sources import Source, find_sources
 
-DEFAULT_FOR_VIDEO = "detr-trackflow"
+DEFAULT_FOR_VIDEO = "diffusiontrack"
 MOT17_DETECTORS = ("DPM", "FRCNN", "SDP")
+BYTES_PER_WORKER = 1_000_000  # of detections: fewer are tracked before another process has started
 
 
 def run(args: argparse.Namespace) -> None:
     if args.source is None and args.detections is None:
         raise InputError("Give a SOURCE, --detections, or both.")
-    links_detections = args.model and args.model not in FRAME_MODELS and not args.model.endswith(".py")
+    links_detections = args.model and not finds_objects(args.model)
     if links_detections and args.detections is None:
         tracker_config(args.model)  # a misspelt name is the likelier fault
         if not any(any(Path(args.source).glob(pattern)) for pattern in ("det/det.txt", "*/det/det.txt")):
@@ -35,10 +42,77 @@ def run(args: argparse.Namespace) -> None:
     elif args.model and args.detections and not links_detections:
         raise InputError(f"The model {args.model} finds the objects itself, and takes no --detections.")
     sources = find_sources(args.source, args.detections)
-    motion_files = {source.name: _motion_file(args.camera_motion, source) for source in sources}
-    _protect_inputs(args, sources, motion_files.values())
+    _protect_inputs(args, sources)
     check_writable(args.out)
 
+    job = _Job(args)
+    left = []
+    for source in own_share(sources, args.launcher):
+        if not args.overwrite and (receipt := job.receipt(source)) and receipt.holds():
+            print(f"{args.out / source.name}.txt is up to date.")
+        else:
+            left.append(source)
+    if (workers := min(_workers(args, left), len(left))) > 1:
+        if not args.detections:
+            job.tracker.reset()  # any download or export happens once, here
+        summaries = in_workers(_Job(args, shows_progress=False), left, workers)
+    else:
+        summaries = map(job, left)
+    for summary in summaries:
+        print(summary, flush=True)
+    if args.submission:
+        _copy_to_all_detectors(own_share(sources, args.launcher), sources, args.out)
+
+
+def _workers(args: argparse.Namespace, sources: list[Source]) -> int:
+    if args.workers is not None and args.workers < 1:
+        raise InputError(f"--workers must be at least 1, not {args.workers}.")
+    size = sum(source.detections.stat().st_size for source in sources if source.detections)
+    return args.workers or min(usable_cores(), size // BYTES_PER_WORKER)
+
+
+class _Job:
+    """Tracks any source of one command, with one tracker. Returns a line that sums up the result."""
+
+    def __init__(self, args: argparse.Namespace, shows_progress: bool = True) -> None:
+        self.args, self.shows_progress = args, shows_progress and sys.stderr.isatty()
+        self.model = args.model or ("trackflow" if args.detections else DEFAULT_FOR_VIDEO)
+        self.options = _options(args)
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        return create_tracker(self.model, checkpoint=self.args.checkpoint, **self.options)
+
+    @cached_property
+    def _settings(self) -> str:
+        aside = ("source", "out", "workers", "launcher", "overwrite", "submission")
+        return describe_settings({name: value for name, value in vars(self.args).items() if name not in aside})
+
+    def receipt(self, source: Source) -> Receipt | None:
+        """None where tracking again is cheap, or would give something new."""
+        if source.is_live or (self.args.detections and not self.args.video):
+            return None
+        return Receipt(
+            (self._settings, source.fps), _inputs(self.args, source) + source.images, _outputs(self.args, source)
+        )
+
+    def __call__(self, source: Source) -> str:
+        args, receipt = self.args, self.receipt(source)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", SkippedBoxWarning)
+            run = SequenceRun(self.tracker, source, args.fps, _motion_file(args, source), args.video, args.json)
+            summary = _track(run, args, self.shows_progress)
+        if caught:
+            print(
+                f"Warning: {source.name} has boxes with NaN, infinity or no area. They were skipped.", file=sys.stderr
+            )
+        if receipt:
+            receipt.write()
+        return summary
+
+
+def _options(args: argparse.Namespace) -> dict[str, Any]:
     named = {"classes": args.classes, "tracker": args.tracker, "distances": args.distances or None}
     named |= {"field_of_view": args.fov, "intrinsics": args.intrinsics}
     options = {name: value for name, value in named.items() if value is not None}
@@ -49,23 +123,10 @@ def run(args: argparse.Namespace) -> None:
     options |= dict(args.set)
     if args.camera_motion in ("frames", "boxes"):
         options["camera_motion"] = args.camera_motion
-    model = args.model or ("trackflow" if args.detections else DEFAULT_FOR_VIDEO)
-    tracker = create_tracker(model, checkpoint=args.checkpoint, **options)
-
-    for source in sources:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("ignore")
-            warnings.simplefilter("always", SkippedBoxWarning)
-            _track(SequenceRun(tracker, source, args.fps, motion_files[source.name], args.video, args.json), args)
-        if caught:
-            print(
-                f"Warning: {source.name} has boxes with NaN, infinity or no area. They were skipped.", file=sys.stderr
-            )
-    if args.submission:
-        _copy_to_all_detectors([source.name for source in sources], args.out)
+    return options
 
 
-def _track(run: SequenceRun, args: argparse.Namespace) -> None:
+def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> str:
     name, started = run.source.name, time.perf_counter()
     frames, identities = 0, set()
     with ExitStack() as files:
@@ -81,7 +142,7 @@ def _track(run: SequenceRun, args: argparse.Namespace) -> None:
                 )
             )
         try:
-            for frame in _with_progress(run) if sys.stderr.isatty() else run:
+            for frame in _with_progress(run) if shows_progress else run:
                 for write in writers:
                     write(frame)
                 frames = frame.number
@@ -91,7 +152,7 @@ def _track(run: SequenceRun, args: argparse.Namespace) -> None:
                 raise
     speed = frames / (time.perf_counter() - started)
     assumed = "" if run.is_rate_known else f" Its frame rate is unknown, so {run.rate:g} was assumed; see --fps."
-    print(f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}")
+    return f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}"
 
 
 def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:
@@ -112,17 +173,23 @@ def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:
             bar.update(task, completed=frame.number, rate=frame.number / (time.perf_counter() - started))
 
 
-def _motion_file(option: str | None, source: Source) -> Path | None:
-    if option in (None, "frames", "boxes"):
+def _motion_file(args: argparse.Namespace, source: Source) -> Path | None:
+    if (option := args.camera_motion) in (None, "frames", "boxes"):
         return None
     return Path(option) / f"{source.name}.txt" if Path(option).is_dir() else Path(option)
 
 
-def _protect_inputs(args: argparse.Namespace, sources: list[Source], others: Iterable[Path | None]) -> None:
-    paths = [*others, *(path for source in sources for path in (source.video, source.detections))]
-    inputs = {_identity(path) for path in paths if isinstance(path, Path) and path.exists()}
-    suffixes = ["txt"] + ["jsonl"] * args.json + ["mp4"] * args.video
-    for path in (args.out / f"{source.name}.{suffix}" for source in sources for suffix in suffixes):
+def _inputs(args: argparse.Namespace, source: Source) -> list[Path]:
+    return [path for path in (source.video, source.detections, _motion_file(args, source)) if isinstance(path, Path)]
+
+
+def _outputs(args: argparse.Namespace, source: Source) -> list[Path]:
+    return [args.out / f"{source.name}.{suffix}" for suffix in ["txt"] + ["jsonl"] * args.json + ["mp4"] * args.video]
+
+
+def _protect_inputs(args: argparse.Namespace, sources: list[Source]) -> None:
+    inputs = {_identity(path) for source in sources for path in _inputs(args, source) if path.exists()}
+    for path in (path for source in sources for path in _outputs(args, source)):
         if path.exists() and _identity(path) in inputs:
             raise InputError(f"{path} is an input, and the results would overwrite it. Choose another --out.")
 
@@ -132,8 +199,9 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _copy_to_all_detectors(names: list[str], folder: Path) -> None:
-    for name in names:
+def _copy_to_all_detectors(tracked: Sequence[Source], sources: list[Source], folder: Path) -> None:
+    names = {source.name for source in sources}
+    for name in (source.name for source in tracked):
         if match := re.fullmatch(rf"(MOT17-\d\d)(-(?:{'|'.join(MOT17_DETECTORS)}))?", name):
             for twin in {f"{match[1]}-{detector}" for detector in MOT17_DETECTORS}.difference(names):
                 with whole_file(folder / f"{twin}.txt") as partial:

@@ -33,7 +33,14 @@ class ReplayTrainLoop(IterBasedTrainLoop):
     """
 
     def __init__(
-        self, runner: Any, dataloader: Any, batch_size: int, steps_per_load: int, capacity: int = 200, dropout: float = 0.0, **options: Any
+        self,
+        runner: Any,
+        dataloader: Any,
+        batch_size: int,
+        steps_per_load: int,
+        capacity: int = 200,
+        dropout: float = 0.0,
+        **options: Any,
     ) -> None:
         super().__init__(runner, dataloader, **options)
         self.batch_size, self.steps_per_load, self.dropout = batch_size, steps_per_load, dropout
@@ -56,7 +63,9 @@ class ReplayTrainLoop(IterBasedTrainLoop):
                     batch = model.data_preprocessor(next(self.dataloader_iterator), training=True)
                     for images, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
                         maps = backbone(images.to(dtype))
-                        self.clips.append(([m.to(torch.bfloat16, memory_format=torch.channels_last) for m in maps], sample))
+                        self.clips.append(
+                            ([m.to(torch.bfloat16, memory_format=torch.channels_last) for m in maps], sample)
+                        )
             runner.model.train()
             self.run_iter(self._draw())
             if runner.val_loop is not None and (self._iter % self.val_interval == 0 or self._iter == self._max_iters):

@@ -1,9 +1,11 @@
-"""mmengine's Runner, with checkpoints that are safe to open and must fit."""
+"""mmengine's Runner, with checkpoints that are safe to open and must fit, and with ranks on CPUs."""
 
 from typing import Any
+from unittest import mock
 
 from mmengine import runner
-from mmengine.model import is_model_wrapper
+from mmengine.device import get_device
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
@@ -12,6 +14,20 @@ from mmdiffusiontrack.registry import RUNNERS
 
 @RUNNERS.register_module()
 class Runner(runner.Runner):
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if not self.distributed or get_device() != "cpu":
+            return super().setup_env(env_cfg)
+        with mock.patch("torch.cuda.set_device"):  # each of mmengine's launchers calls it, whatever the backend
+            return super().setup_env({**env_cfg, "dist_cfg": {**env_cfg.get("dist_cfg", {}), "backend": "gloo"}})
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: Any) -> Any:
+        if self.distributed and not any(parameter.requires_grad for parameter in model.parameters()):
+            return model.to(get_device())  # a chain of trained parts has no gradients to share
+        if self.distributed and get_device() == "cpu":  # mmengine would name a GPU
+            unused = self.cfg.get("find_unused_parameters", False)
+            return MMDistributedDataParallel(model, broadcast_buffers=False, find_unused_parameters=unused)
+        return super().wrap_model(model_wrapper_cfg, model)
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint = read_checkpoint(filename)
         if self._resume and not {"meta", "message_hub", "optimizer"} <= checkpoint.keys():

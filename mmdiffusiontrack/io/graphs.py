@@ -1,16 +1,10 @@
 """ONNX graphs, run on the CPU by ONNX Runtime."""
 
-import os
-
 import onnxruntime
 
+from mmdiffusiontrack.io.limits import usable_cores
+
 OPSET = 18
-
-
-def usable_cores() -> int:
-    """The threads that a network may use: `OMP_NUM_THREADS`, as for torch, or else this process's cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
 
 
 def open_network(graph: bytes | str) -> onnxruntime.InferenceSession:

@@ -6,4 +6,11 @@ PACKAGE = Path(__file__).resolve().parents[1]
 WEIGHTS = PACKAGE / "weights"
 # A checkout keeps the configs beside the package, and a wheel where mim looks for them.
 CONFIGS = PACKAGE / ".mim/configs" if (PACKAGE / ".mim/configs").is_dir() else PACKAGE.parent / "configs"
-DISTSYNTH_CONFIG = CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py"
+
+FLOWS = ("trackflow", "trackflow-mot17", "trackflow-dancetrack")
+# Each network's config, and the name of its weights.
+NETWORKS: dict[str, tuple[Path, str | None]] = {
+    "diffusiontrack": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),
+    "diffusiontrack-fast": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-fast.py", "diffusiontrack"),
+    "distsynth": (CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py", "distsynth"),
+}

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from mmdet.models.data_preprocessors import TrackDataPreprocessor
+from torch import Tensor
 
 from mmdiffusiontrack.registry import MODELS
 
@@ -22,3 +23,10 @@ class ClipDataPreprocessor(TrackDataPreprocessor):
             features = data["features"] if is_mixed else [level.float() for level in data["features"]]
             return {"inputs": {"features": features}, "data_samples": data["data_samples"]}
         return super().forward(data, training)
+
+
+def normalised(preprocessor: Any, canvas: Tensor) -> Tensor:
+    """(1, 3, H, W) from a BGR `canvas` (H, W, 3) of bytes."""
+    blue, green, red = canvas.permute(2, 0, 1)[None].split(1, 1)
+    images = torch.cat([red, green, blue] if preprocessor._channel_conversion else [blue, green, red], 1).float()
+    return (images - preprocessor.mean.view(3, 1, 1)) / preprocessor.std.view(3, 1, 1)

@@ -68,7 +68,9 @@ class Int8Network:
             if node.op == "placeholder":
                 value = "images"
             elif isinstance(operation, nn.Conv2d):
-                weights = [add("DequantizeLinear", *part, axis=0) for part in _weights(operation, codings[node.args[0]][0])]
+                weights = [
+                    add("DequantizeLinear", *part, axis=0) for part in _weights(operation, codings[node.args[0]][0])
+                ]
                 value = add("Conv", *inputs, *weights, **_window(operation), group=operation.groups)
             elif isinstance(operation, nn.MaxPool2d):
                 value, codings[node] = add("MaxPool", *inputs, **_window(operation)), codings[node.args[0]]

@@ -1,6 +1,7 @@
 """Hugging Face's DETR weights in mmdet's DETR."""
 
 import re
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from mmdet.models.detectors import DETR
 from torch import Tensor
 
 from mmdiffusiontrack.io.checkpoints import hub_weights, load_weights
+from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
 from mmdiffusiontrack.registry import MODELS
 
 # The ids among COCO's 91 that its 80 classes skip. Row 91 is "no object".
@@ -42,6 +44,13 @@ class HubDETR(DETR):
     def __init__(self, repository: str, **options: Any) -> None:
         super().__init__(**options)
         load_weights(self, _converted(hub_weights(repository)), repository)
+
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        """The backbone, which is most of the work, runs in bfloat16 where the device has it."""
+        device = batch_inputs.device
+        with torch.autocast(device.type, torch.bfloat16) if has_native_bfloat16(device) else nullcontext():
+            maps = self.backbone(batch_inputs.contiguous(memory_format=torch.channels_last))
+        return self.neck([level.float() for level in maps])
 
 
 def _converted(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.models.distance.geometry import SeenBoxes
+from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.registry import MODELS
 
 Part = dict[str, Any] | None
@@ -24,12 +25,13 @@ MIN_METRES = 0.1
 def centre_map(boxes: Tensor, height: int, width: int) -> Tensor:
     """(height, width), with a Gaussian dot of peak 1 at the centre of each of `boxes` (N, 4) that is in view."""
     centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).floor().long()
-    centres = centres[((centres >= 0) & (centres < centres.new_tensor([width, height]))).all(1)]
+    in_view = (centres[:, 0] >= 0) & (centres[:, 1] >= 0) & (centres[:, 0] < width) & (centres[:, 1] < height)
+    centres = centres * in_view[:, None]
     steps = torch.arange(13, device=boxes.device)
     dot = torch.exp(-((steps[:, None] - 6) ** 2 + (steps - 6) ** 2) / CENTRE_SPREAD**2)
     cells = (centres[:, 1, None, None] + steps[:, None]) * (width + 12) + centres[:, 0, None, None] + steps
     padded = dot.new_zeros((height + 12) * (width + 12))
-    padded.scatter_reduce_(0, cells.flatten(), dot.expand(cells.shape).flatten(), "amax")
+    padded.scatter_reduce_(0, cells.flatten(), (dot * in_view[:, None, None]).flatten(), "amax")
     return padded.view(height + 12, width + 12)[6:-6, 6:-6]
 
 
@@ -104,16 +106,18 @@ class DistSynth(BaseModel):
                 maps = self.encode(images, [frame.gt_instances.bboxes for frame in frames], frames)
                 memories.append(self.neck.remember(maps[-1]))
             features = self.neck(maps, memories)
-        outputs = self.estimate(features, boxes, last)
+        outputs = self.estimate(features, [found.bboxes for found in boxes], self.geometry and _as_seen(boxes, last))
         if mode == "loss":
             distances = torch.cat([found.distances for found in boxes])
             known = distances > 0
             means, log_variances = outputs[known].unbind(1)
             errors = means - (distances[known] if self.geometry is None else distances[known].log())
-            return {"loss_distance": (log_variances + errors**2 / log_variances.exp()).sum() / (2 * max(len(means), 1))}
+            count = mean_over_ranks(known.sum())
+            return {"loss_distance": (log_variances + errors**2 / log_variances.exp()).sum() / (2 * count)}
         if mode == "predict":
             for frame, part in zip(last, outputs.split([len(found) for found in boxes]), strict=True):
-                frame.pred_instances = self.in_metres(part)
+                distances, deviations = self.in_metres(part)
+                frame.pred_instances = InstanceData(distances=distances, deviations=deviations)
             return last
         return outputs
 
@@ -127,10 +131,10 @@ class DistSynth(BaseModel):
             ):
                 return list(self.backbone(images))
         maps = self._cached(images, frames) if self.feature_cache is not None and frames else self.backbone(images)
-        pooled = [centres]
-        for level in maps:
-            pooled.append(F.adaptive_max_pool2d(pooled[-1], level.shape[2:]))
-        return [level + conv(dots) for level, conv, dots in zip(maps, self.centre_convs, pooled[1:], strict=True)]
+        pooled = [F.max_pool2d(centres, self.head.stride)]
+        for _ in maps[1:]:
+            pooled.append(F.max_pool2d(pooled[-1], 2))
+        return [level + conv(dots) for level, conv, dots in zip(maps, self.centre_convs, pooled, strict=True)]
 
     def _cached(self, images: Tensor, frames: Sequence[DetDataSample]) -> list[Tensor]:
         assert self.backbone is not None and self.feature_cache is not None
@@ -140,30 +144,32 @@ class DistSynth(BaseModel):
                 self.feature_cache[key] = [level.detach().half() for level in self.backbone(image[None])]
         return [torch.cat(level).float() for level in zip(*(self.feature_cache[key] for key in keys), strict=True)]
 
-    def estimate(self, features: Tensor | None, boxes: list[InstanceData], frames: Sequence[Any]) -> Tensor:
-        """The mean and log variance (N, 2) for each frame's `boxes` (`bboxes` in input pixels, and `labels`)."""
-        prior = None
-        if self.geometry is not None:
-            bboxes, counts = torch.cat([found.bboxes for found in boxes]), [len(found) for found in boxes]
-
-            def per_box(values: list[Any]) -> Tensor:
-                return bboxes.new_tensor(np.repeat(values, counts, axis=0))
-
-            scales = per_box([frame.get("scale_factor", (1, 1)) for frame in frames]).repeat(1, 2)
-            cameras, sizes = (
-                per_box([frame.intrinsics for frame in frames]),
-                per_box([frame.ori_shape[::-1] for frame in frames]),
-            )
-            labels, owners = torch.cat([found.labels for found in boxes]), per_box(list(range(len(boxes)))).long()
-            prior = self.geometry(SeenBoxes(bboxes / scales, labels, cameras, sizes, owners))
+    def estimate(self, features: Tensor | None, boxes: list[Tensor], seen: SeenBoxes | None) -> Tensor:
+        """The mean and log variance (N, 2) for each frame's `boxes`, in input pixels."""
+        prior = None if self.geometry is None else self.geometry(seen)
         if features is None:
             assert prior is not None, "a DistSynth needs a backbone or geometry"
             return prior
-        return self.head(features, [found.bboxes for found in boxes], prior)
+        return self.head(features, boxes, prior)
 
-    def in_metres(self, outputs: Tensor) -> InstanceData:
-        """`estimate`'s outputs as `distances` and `deviations`."""
+    def in_metres(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """`estimate`'s outputs as distances and deviations."""
         means, deviations = outputs[:, 0], (outputs[:, 1] / 2).exp()
         if self.geometry is None:
-            return InstanceData(distances=means.clamp(min=MIN_METRES), deviations=deviations)
-        return InstanceData(distances=means.exp(), deviations=means.exp() * deviations)
+            return means.clamp(min=MIN_METRES), deviations
+        return means.exp(), means.exp() * deviations
+
+
+def _as_seen(boxes: list[InstanceData], frames: list[DetDataSample]) -> SeenBoxes:
+    bboxes, counts = torch.cat([found.bboxes for found in boxes]), [len(found) for found in boxes]
+
+    def per_box(values: Any) -> Tensor:
+        return bboxes.new_tensor(np.repeat(values, counts, axis=0))
+
+    return SeenBoxes(
+        bboxes / per_box([frame.get("scale_factor", (1, 1)) for frame in frames]).repeat(1, 2),
+        torch.cat([found.labels for found in boxes]),
+        per_box([frame.intrinsics for frame in frames]),
+        per_box([frame.ori_shape[::-1] for frame in frames]),
+        per_box(np.cumsum(counts) - counts).long(),
+    )

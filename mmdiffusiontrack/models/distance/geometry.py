@@ -22,9 +22,9 @@ class SeenBoxes(NamedTuple):
 
     bboxes: Tensor  # (N, 4)
     labels: Tensor  # (N,)
-    intrinsics: Tensor  # (N, 3, 3)
-    image_sizes: Tensor  # (N, 2) width, height
-    frames: Tensor  # (N,) which frame of the batch each is in
+    intrinsics: Tensor  # (N or 1, 3, 3)
+    image_sizes: Tensor  # (N or 1, 2) width, height
+    firsts: Tensor  # (N,) the index of the first box of the same frame
 
 
 @MODELS.register_module()
@@ -66,7 +66,7 @@ class BoxGeometry(nn.Module):
         is_cut = (corners[:, 0].abs() <= BORDER_PIXELS) | ((corners[:, 1] - seen.image_sizes).abs() <= BORDER_PIXELS)
         shape = [
             heights.log().clamp(-4.2, -0.7) + 2.5,
-            (widths / heights).log().clamp(-2, 1.5),
+            (widths / heights).log().clamp(-2.0, 1.5),
             2 * bearings[:, 0].abs().clamp(max=0.9),
         ]
         outputs = self.mlp(torch.cat([torch.stack(shape, 1), is_cut, F.one_hot(seen.labels, len(self.heights))], 1))
@@ -77,11 +77,11 @@ class BoxGeometry(nn.Module):
             log_depths + 0.3 * (0.3 * foot_corrections).tanh()
         ).exp()  # the nearest corner is what a box ends on
         feet = torch.stack([bearings[:, 0], rays[:, 1, 1], torch.ones_like(heights)], 1) * foot_depths[:, None]
-        log_depths = log_depths + self._by_ground(feet, TYPICAL_SPREAD * own_spreads.exp(), is_cut[:, 1], seen.frames)
+        log_depths = log_depths + self._by_ground(feet, TYPICAL_SPREAD * own_spreads.exp(), is_cut[:, 1], seen.firsts)
         variances = (TYPICAL_SPREAD * spreads.exp()) ** 2 + self.min_spread**2
         return torch.stack([log_depths + bearings.square().sum(1).log1p() / 2, variances.log()], 1)
 
-    def _by_ground(self, feet: Tensor, spreads: Tensor, is_cut: Tensor, frames: Tensor) -> Tensor:
+    def _by_ground(self, feet: Tensor, spreads: Tensor, is_cut: Tensor, firsts: Tensor) -> Tensor:
         """Corrections (N,) to the log depths. An object put 1% too far sinks 1% of the camera's height."""
         x, y, z = feet.double().unbind(1)
         terms = torch.stack([torch.ones_like(x), x, z], 1)
@@ -92,11 +92,9 @@ class BoxGeometry(nn.Module):
         ground_variances = (0.05 * roughness[0]) ** 2 + (0.002 * roughness[1] * z) ** 2 + 1e4 * is_cut
         sinkings, camera_heights = y - (priors * terms).sum(2), priors[..., 0]
 
-        groups = frames.unique(return_inverse=True)[1]
-
         def by_frame(values: Tensor) -> Tensor:
             """Each box gets the sum of `values` (2, N, ...) over its frame."""
-            return torch.zeros_like(values).index_add(1, groups, values)[:, groups]
+            return torch.zeros_like(values).index_add(1, firsts, values)[:, firsts]
 
         for _ in range(2):  # the weights depend on the height that they help to find
             variances = ground_variances + (camera_heights * spreads) ** 2

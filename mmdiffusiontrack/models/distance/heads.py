@@ -61,7 +61,8 @@ class DistanceHead(nn.Module):
 class CorrectionHead(DistanceHead):
     """Ours: the pixels correct the geometry's log range by at most `limit`, and leave its variance alone.
 
-    A few labelled scenes are soon learned by heart, and a variance fitted to them would be far too small.
+    A few labelled scenes are soon learned by heart, and a variance fitted to them would be far too small. So is
+    the height of their objects: corrections are centred within a frame, and the geometry sets its scale.
     """
 
     def __init__(self, limit: float = 0.05, **options: int) -> None:
@@ -70,4 +71,7 @@ class CorrectionHead(DistanceHead):
 
     def forward(self, features: Tensor, boxes: list[Tensor], prior: Tensor | None) -> Tensor:
         assert prior is not None, "CorrectionHead needs the model's geometry"
-        return prior + self.limit * self.regress(features, boxes).tanh() * prior.new_tensor([1, 0])
+        raw = self.regress(features, boxes)
+        frames = raw.split([len(found) for found in boxes]) if len(boxes) > 1 else [raw]
+        centred = torch.cat([part - part.mean(0) for part in frames])
+        return prior + self.limit * centred.tanh() * prior.new_tensor([1, 0])

@@ -23,9 +23,16 @@ class _Part(nn.Module):
 
 
 def to_onnx(
-    function: Callable[..., Any], model: nn.Module, example: dict[str, Tensor], outputs: Sequence[str], axes: dict[str, dict[int, str]]
+    function: Callable[..., Any],
+    model: nn.Module,
+    example: dict[str, Tensor],
+    outputs: Sequence[str],
+    axes: dict[str, dict[int, str]],
 ) -> Any:
-    """An ONNX model of `function(model, *example.values())`. It freezes `model`. `axes` names those of each input that may vary."""
+    """An ONNX model of `function(model, *example.values())`. It freezes `model`.
+
+    `axes` names those of each input that may vary.
+    """
     require("onnx", extra="export")
     import onnx  # optional: installing it may upgrade numpy
 

@@ -2,7 +2,6 @@
 
 import torch
 import torch.nn.functional as F
-from mmengine.dist import all_reduce, get_world_size
 from torch import Tensor, nn
 
 from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
@@ -19,13 +18,6 @@ def focal_terms(log_scores: Tensor, alpha: float = 0.25, gamma: float = 2) -> tu
 def quality_focal(logits: Tensor, qualities: Tensor) -> Tensor:
     """The quality focal loss of each logit, for targets from 0 to 1."""
     return (qualities - logits.sigmoid()) ** 2 * F.binary_cross_entropy_with_logits(logits, qualities, reduction="none")
-
-
-def mean_over_ranks(count: Tensor) -> Tensor:
-    """A divisor for summed losses. With it, ranks that average their gradients get those of the joint batch."""
-    total = count.detach().float().clone()
-    all_reduce(total)
-    return total.clamp(min=1) / get_world_size()
 
 
 def _complement(log_scores: Tensor) -> Tensor:

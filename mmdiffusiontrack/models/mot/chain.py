@@ -1,6 +1,7 @@
 """Detection, then distance, then association."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,12 +12,14 @@ from mmengine.config import Config
 from mmengine.structures import InstanceData
 from torchvision.ops import batched_nms
 
+from mmdiffusiontrack.association.classes import labels_of
+from mmdiffusiontrack.association.distances import DistanceEstimator, DistanceNetwork
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.integrations.samples import clock_of, image_of
 from mmdiffusiontrack.io.checkpoints import load_checkpoint
 from mmdiffusiontrack.io.intrinsics import Camera
-from mmdiffusiontrack.io.shipped import DISTSYNTH_CONFIG
-from mmdiffusiontrack.models.distance.stream import DistanceEstimator, has_distance
+from mmdiffusiontrack.io.shipped import NETWORKS
+from mmdiffusiontrack.models.distance.stream import torch_network
 from mmdiffusiontrack.models.layers.fixed import Fixed
 from mmdiffusiontrack.models.mot.frame_model import FrameModel
 from mmdiffusiontrack.registry import MODELS
@@ -31,7 +34,7 @@ class TrackingChain(BaseMOTModel):
         classes: The names of the detector's labels.
         tracker: Any of our trackers on detections, or of mmdet's.
         distance: The camera's `intrinsics` or `field_of_view`, and the `model`, `size` and `checkpoint` of a
-            DistSynth if not the shipped one. Classes that it does not know get no distance.
+            DistSynth, or its `exported` folder, if not the shipped one. Classes that it does not know get no distance.
         keep: The names of the classes to track. By default, all.
         score_exponent: Scores are raised to this, for detectors whose false alarms score near 1.
         min_score: Weaker detections, after that, are dropped.
@@ -61,13 +64,18 @@ class TrackingChain(BaseMOTModel):
         self.tracker = MODELS.build(tracker)
         self.estimator = None
         if distance is not None:
-            if "model" not in distance:
-                shipped = Config.fromfile(DISTSYNTH_CONFIG)
-                distance = {"model": shipped.model, "size": shipped.size, "checkpoint": "distsynth", **distance}
             camera = Camera(distance.get("intrinsics"), distance.get("field_of_view"))
-            self.distance = Fixed(MODELS.build(distance["model"]))
-            load_checkpoint(self.distance.network, distance["checkpoint"])
-            self.estimator = DistanceEstimator(self.distance.network, distance["size"], camera, fps=1)
+            self.estimator = DistanceEstimator(self._distance_network(distance), camera, fps=1)
+
+    def _distance_network(self, distance: dict[str, Any]) -> DistanceNetwork:
+        if "exported" in distance:
+            return DistanceNetwork.exported(Path(distance["exported"]))
+        if "model" not in distance:
+            shipped = Config.fromfile(NETWORKS["distsynth"][0])
+            distance = {"model": shipped.model, "size": shipped.size, "checkpoint": "distsynth", **distance}
+        self.distance = Fixed(MODELS.build(distance["model"]))
+        load_checkpoint(self.distance.network, distance["checkpoint"])
+        return torch_network(self.distance.network, distance["size"])
 
     def loss(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError("A TrackingChain does not train. Train each part from its own config.")
@@ -99,21 +107,8 @@ class TrackingChain(BaseMOTModel):
         if (estimator := self.estimator) is None:
             return
         if frame_id == 0:
-            estimator.fps = fps
-            estimator.reset()
-        names, boxes = np.array(self.classes)[found.labels.numpy()], found.bboxes.numpy()
-        known = np.array([estimator.label_of(name) is not None for name in names], bool) & has_distance(boxes)
-        estimates = estimator.update(image, boxes[known], names[known].tolist())
-        columns = np.full((2, len(found)), np.nan)
-        columns[:, known] = estimates.relative_distances, estimates.relative_deviations
-        found.distances, found.deviations = torch.from_numpy(columns)
+            estimator.reset(fps)
+        estimates = estimator.where_known(image, self.classes, found.bboxes.numpy(), found.labels.numpy())
+        found.distances = torch.from_numpy(estimates.relative_distances)
+        found.deviations = torch.from_numpy(estimates.relative_deviations)
         found.set_metainfo({"is_metric": estimates.is_metric})
-
-
-def labels_of(names: Sequence[str], classes: Sequence[str]) -> list[int]:
-    """The labels of class `names`. "person" and "pedestrian" stand for each other."""
-    labels = {name: label for label, name in enumerate(classes)}
-    labels = {a: labels[b] for a, b in (("person", "pedestrian"), ("pedestrian", "person")) if b in labels} | labels
-    if unknown := [name for name in names if name not in labels]:
-        raise InputError(f"This model has no class {unknown[0]!r}, only {', '.join(classes)}.")
-    return [labels[name] for name in names]

@@ -13,6 +13,7 @@ from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
 from mmdiffusiontrack.models.track_heads.seed_head import distinct
+from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
 
@@ -47,6 +48,8 @@ class DiffusionTrack(BaseMOTModel):
         self.seed_head = MODELS.build(seed_head) if seed_head else None
         self.track_head = MODELS.build(track_head)
         self.tracker = MODELS.build(tracker)
+        if isinstance(self.tracker, OnePassTracker) and not seed_head:
+            raise InputError("OnePassTracker needs a model with a seed_head.")
         self.frozen, self.pretrained, self.precision = frozen, pretrained, precision
         self._fast_parts: dict[str, Any] = {}
         self.register_load_state_dict_post_hook(_forget_fast_parts)

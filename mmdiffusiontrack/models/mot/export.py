@@ -7,24 +7,18 @@ import torch
 from torch import Tensor
 
 from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone, Int8HubBackbone
+from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.layers.tracing import in_a_row, to_onnx
 from mmdiffusiontrack.models.mot.diffusiontrack import DiffusionTrack
 from mmdiffusiontrack.models.trackers.one_pass_tracker import denoise_once
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 
 
-def normalised(preprocessor: Any, canvas: Tensor) -> Tensor:
-    """(1, 3, H, W) from a BGR `canvas` (H, W, 3) of bytes."""
-    blue, green, red = canvas.permute(2, 0, 1)[None].split(1, 1)
-    images = torch.cat([red, green, blue] if preprocessor._channel_conversion else [blue, green, red], 1).float()
-    return (images - preprocessor.mean.view(3, 1, 1)) / preprocessor.std.view(3, 1, 1)
-
-
 def _encode(model: DiffusionTrack, *maps: Tensor) -> tuple[Tensor, ...]:
     pyramid = model.neck(maps)
     features = FeatureTable.of(pyramid, model.track_head.strides)
-    seeds = features.cells.new_zeros(0, 5) if model.seed_head is None else model.seed_head(pyramid).top(0)
-    return features.cells, features.levels, seeds
+    assert model.seed_head is not None
+    return features.cells, features.levels, model.seed_head(pyramid).top(0)
 
 
 def _denoise(head: Any, earlier: Tensor, later: Tensor, levels: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -42,7 +36,9 @@ def export_diffusiontrack(model: DiffusionTrack) -> dict[str, Any]:
         backbone = model.backbone.graph()
     else:
         network = model.backbone.network if isinstance(model.backbone, HubBackbone) else model.backbone
-        backbone = to_onnx(torch.nn.Module.__call__, network, {"images": images}, list(maps), {"images": axes["images"]})
+        backbone = to_onnx(
+            torch.nn.Module.__call__, network, {"images": images}, list(maps), {"images": axes["images"]}
+        )
     encoder = in_a_row(
         to_onnx(normalised, model.data_preprocessor, {"canvas": canvas}, ["images"], {"canvas": {0: "H", 1: "W"}}),
         backbone,

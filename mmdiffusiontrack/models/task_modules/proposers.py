@@ -45,7 +45,7 @@ class PaddedProposer:
     ) -> Proposals:
         """Proposals on (previous frame, current frame). `priors` (T, 4) are the tracks' last boxes."""
         copies = repeat(_still(priors), round(self.prior_share * count) if len(priors) else 0, canvas, generator)
-        return self._start(copies, count, step, canvas, generator)
+        return self._start(torch.cat([_still(seeds), copies])[:count], count, step, canvas, generator)
 
     def for_detecting(
         self, priors: Tensor, seeds: Tensor, count: int, step: int, canvas: Tensor, generator: Generator

@@ -1,5 +1,6 @@
 """The head that denoises pairs of boxes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from mmdiffusiontrack.models.layers.denoising_stage import DenoisingStage, PairPredictions, TimeEmbedding
-from mmdiffusiontrack.models.losses.pair_losses import mean_over_ranks
+from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
 from mmdiffusiontrack.models.task_modules.proposers import Proposals
 from mmdiffusiontrack.ops.feature_table import FeatureTable
@@ -86,13 +87,23 @@ class DiffusionTrackHead(nn.Module):
         self.loss_cls = MODELS.build(_part(loss_cls, "FusedFocalLoss"))
         self.loss_giou = MODELS.build(_part(loss_giou, "GIoU3DLoss"))
 
-    def forward(self, features: FeatureTable, frames: Tensor, boxes: Tensor, steps: Tensor) -> list[PairPredictions]:
-        """Each stage's predictions for noisy `boxes` (B, N, 2, 4) at diffusion `steps` (B, 2)."""
+    def forward(
+        self, features: FeatureTable, frames: Tensor, boxes: Tensor, steps: Tensor, keep_share: float = 1.0
+    ) -> list[PairPredictions]:
+        """Each stage's predictions for noisy `boxes` (B, N, 2, 4) at diffusion `steps` (B, 2).
+
+        The weakest pairs are dropped from stage to stage, until `keep_share` of them reach the last.
+        """
         device = features.cells.device
         frames, boxes = frames.to(device), boxes.to(device)
         times = self.time_embedding(steps.to(device))
-        queries, predictions = None, []
-        for stage in self.stages:
+        queries: Any = None
+        predictions: list[PairPredictions] = []
+        for index, stage in enumerate(self.stages):
+            if index and keep_share < 1:
+                count = math.ceil(predictions[0].boxes.shape[1] * keep_share ** (index / (len(self.stages) - 1)))
+                best = predictions[-1].log_scores.amax((2, 3)).topk(count).indices[..., None, None]
+                boxes, queries = boxes.take_along_dim(best, 1), queries.take_along_dim(best, 1)
             centres, sizes = to_centre_size(boxes)
             regions = to_corners(centres, sizes * self.roi_context)
             rois = features.pool(regions, frames[:, None], self.roi_size, self.finest_scale, self.roi_samples)
@@ -110,6 +121,7 @@ class DiffusionTrackHead(nn.Module):
         canvas: Tensor,
         num_steps: int,
         generator: Generator,
+        keep_share: float = 1.0,
     ) -> list[Denoising]:
         """Corrupt each frame pair's `proposals`, then run DDIM. The last stage of the last step is the result."""
         anchors, steps = map(torch.stack, zip(*proposals, strict=True))
@@ -124,7 +136,8 @@ class DiffusionTrackHead(nn.Module):
                 weak = last.association_logits.sigmoid().cpu() < self.renewal_thr
                 signal[weak] = torch.randn(signal[weak].shape, generator=generator)
             starts = self.noise.decode(signal, anchors, canvas)
-            history.append(Denoising(starts, self(features, frames, starts, now)))
+            is_last = done == num_steps - 1
+            history.append(Denoising(starts, self(features, frames, starts, now, keep_share if is_last else 1)))
         return history
 
     def loss(

@@ -10,7 +10,8 @@ from torchvision.ops import generalized_box_iou_loss, nms
 
 from mmdiffusiontrack.association.one_pass import SEED_NMS_THR
 from mmdiffusiontrack.models.layers.denoising_stage import PRIOR_LOGIT
-from mmdiffusiontrack.models.losses.pair_losses import mean_over_ranks, quality_focal
+from mmdiffusiontrack.models.losses.pair_losses import quality_focal
+from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.ops.paired_boxes import box_iou, to_corners
 from mmdiffusiontrack.registry import MODELS
 

@@ -41,6 +41,8 @@ class DiffusionTracker:
     Args:
         num_proposals: Per pass. Like `num_steps`, it can change between frames.
         num_steps: Of DDIM sampling.
+        num_passes: With 1, the pairs that continue tracks are the detections too. Not in the paper.
+        keep_share: Of the proposals, that reach the last stage. Not in the paper.
         perturbation: "constant", "linear", "exponential" or "logarithmic".
         association_thr: Least association score of a pair.
         pair_score_thr: Least fused score of a pair that continues a track.
@@ -54,6 +56,8 @@ class DiffusionTracker:
         self,
         num_proposals: int = 800,
         num_steps: int = 1,
+        num_passes: int = 2,
+        keep_share: float = 1.0,
         perturbation: str = "logarithmic",
         association_thr: float = 0.25,
         pair_score_thr: float = 0.7,
@@ -65,6 +69,9 @@ class DiffusionTracker:
     ) -> None:
         if perturbation not in PERTURBATIONS:
             raise InputError(f"The perturbation must be one of {', '.join(PERTURBATIONS)}, not {perturbation!r}.")
+        if num_passes not in (1, 2) or not 0 < keep_share <= 1:
+            raise InputError(f"num_passes must be 1 or 2 and keep_share in (0, 1], not {num_passes} and {keep_share}.")
+        self.num_passes, self.keep_share = num_passes, keep_share
         self.num_proposals, self.num_steps, self.perturbation = num_proposals, num_steps, perturbation
         self.association_thr, self.nms_3d_thr, self.nms_2d_thr = association_thr, nms_3d_thr, nms_2d_thr
         self.pair_score_thr, self.detection_score_thr = pair_score_thr, detection_score_thr
@@ -105,22 +112,35 @@ class DiffusionTracker:
         generator = torch.Generator().set_state(self.random_state)
 
         seeds = distinct(seeds, count // 2, MIN_SEED_SCORE)
-        both, frames = features, [(0, 0)]
-        proposals = [head.proposer.for_detecting(priors, seeds, count, step, canvas, generator)]
         # After a change of size, the previous frame's features no longer line up; Kalman recovery takes over.
-        if len(priors) and self.previous is not None and torch.equal(self.previous.levels, features.levels):
-            both, frames = features.followed_by(self.previous), [(0, 0), (1, 0)]
+        previous = self.previous if self.previous and torch.equal(self.previous.levels, features.levels) else None
+        links = previous is not None and len(priors) > 0
+        detects = not links or self.num_passes == 2
+        both, frames, proposals = features, [], []
+        if detects:
+            frames.append((0, 0))
+            proposals.append(head.proposer.for_detecting(priors, seeds, count, step, canvas, generator))
+        if previous and links:
+            both, seeds = features.followed_by(previous), seeds[:0] if detects else seeds
+            frames.append((1, 0))
             proposals.append(head.proposer.for_linking(priors, seeds, count, step, canvas, generator))
-        self.denoising = head.denoise(both, torch.tensor(frames), proposals, canvas, num_steps, generator)
+        self.denoising = head.denoise(
+            both, torch.tensor(frames), proposals, canvas, num_steps, generator, self.keep_share
+        )
         self.previous, self.random_state = features, generator.get_state()
 
         passes = [self._candidates(self.denoising[-1].stages[-1], index, scale) for index in range(len(frames))]
         boxes, scores, labels = passes[0]
-        boxes, scores, labels = boxes.flatten(0, 1), scores.flatten(), labels.repeat_interleave(2)
+        now = slice(0 if detects else 1, 2)  # which of a pair's boxes are in this frame
+        boxes, scores, labels = (
+            boxes[:, now].flatten(0, 1),
+            scores[:, now].flatten(),
+            labels.repeat_interleave(1 + detects),
+        )
         kept = self._select(boxes, scores, labels, self.detection_score_thr)
         detections = Found(boxes[kept].double().numpy(), scores[kept].numpy(), labels[kept].numpy())
         boxes, scores, labels = passes[-1]
-        kept = self._select(boxes[:, 0], scores[:, 0], labels, self.pair_score_thr if len(passes) > 1 else math.inf)
+        kept = self._select(boxes[:, 0], scores[:, 0], labels, self.pair_score_thr if links else math.inf)
         pairs = Found(boxes[kept].double().numpy(), scores[kept, 1].numpy(), labels[kept].numpy())
         return to_instances(self.linker.update(pairs, detections, time, fps), features.cells.device)
 

@@ -9,7 +9,6 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmdiffusiontrack.association.one_pass import OnePass
-from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.integrations.samples import clock_of, image_of, to_instances
 from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
 from mmdiffusiontrack.ops.feature_table import FeatureTable
@@ -42,8 +41,6 @@ class OnePassTracker:
         self, head: DiffusionTrackHead, features: FeatureTable, seeds: Tensor, data_sample: DetDataSample
     ) -> InstanceData:
         """Track one frame, given its `features` and the `seeds` (S, 5), as canvas boxes and scores."""
-        if not len(seeds):
-            raise InputError("OnePassTracker needs a model with a seed_head.")
         if data_sample.get("frame_id") == 0:
             self.reset()
         time, self.tracker.linker.fps = clock_of(data_sample)

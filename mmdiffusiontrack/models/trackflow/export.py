@@ -33,7 +33,9 @@ def export_flow(model: TrackFlow, centroids: Any = None) -> bytes:
         torch.zeros(1, layout.SCENE_WIDTH),
     )
     axes = {name: {0: axis} for name, axis in (AXES | OUTPUT_AXES).items()}
-    graph = to_onnx(_score, copy.deepcopy(model).cpu(), dict(zip(layout.INPUTS, example, strict=True)), layout.OUTPUTS, axes)
+    graph = to_onnx(
+        _score, copy.deepcopy(model).cpu(), dict(zip(layout.INPUTS, example, strict=True)), layout.OUTPUTS, axes
+    )
     description = {"format": FORMAT, "cues": model.cues, "step_width": model.step_width, "settings": model.settings}
     description |= {"transition": model.encoder.transition.tolist(), "inflow": model.encoder.inflow.tolist()}
     if model.scene_clusters and centroids is not None:

@@ -9,6 +9,7 @@ from mmengine.model import BaseModel
 from torch import Tensor, nn
 
 from mmdiffusiontrack.association import flow_memory as layout
+from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.models.trackflow.flows import normal_log_density
 from mmdiffusiontrack.models.trackflow.linkers import Evidence
 from mmdiffusiontrack.registry import MODELS
@@ -102,7 +103,7 @@ class TrackFlow(BaseModel):
             return [{"costs": scored.costs[is_right], "link_loss": link_losses.sum()}]
         if mode == "tensor":
             return scored
-        count = is_right.sum().clamp(min=1)
+        count = mean_over_ranks(is_right.sum())
 
         def entropy(logits: Tensor, truth: Tensor) -> Tensor:
             return F.binary_cross_entropy_with_logits(logits, truth.float(), reduction="sum") / count

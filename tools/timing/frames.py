@@ -1,0 +1,144 @@
+"""Video, and the models that read it."""
+
+import argparse
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from mmdiffusiontrack import create_tracker
+from mmdiffusiontrack.apis.sequences import SequenceRun
+from mmdiffusiontrack.association.camera import CameraFollower
+from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.io.sequences import find_sequences
+from mmdiffusiontrack.io.sources import find_sources
+from mmdiffusiontrack.io.video import VideoReader, write_video
+from mmdiffusiontrack.visualization.drawing import TrackPainter
+from timing.boxes import BotSort
+from timing.measure import command, crowd, report, seconds
+
+SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
+
+
+def _images(args: argparse.Namespace) -> list[Path]:
+    return find_sequences(args.data / "MOT17/val_half_frames")[-1].images
+
+
+def _video(args: argparse.Namespace, size: str, length: int) -> Path:
+    with write_video(path := args.scratch / f"{size}.mp4", 30) as video:
+        for image in _images(args)[:length]:
+            video.write(cv2.resize(read_image(image), SIZES[size]))
+    return path
+
+
+def media(args: argparse.Namespace) -> None:
+    """decoding, camera motion, drawing and encoding"""
+    for size in SIZES:
+        _time_media(size, _video(args, size, 20), args.scratch / "drawn.mp4")
+
+
+def _time_media(size: str, path: Path, out: Path) -> None:
+    from trackers.utils.cmc import CMC
+
+    images = [image for image, _ in VideoReader(path)]
+    tracker, count = create_tracker(), len(images)
+    tracks = [tracker.update(rows) for rows in crowd(20, count)]
+
+    def capture() -> None:
+        reader = cv2.VideoCapture(str(path))
+        while reader.read()[0]:
+            pass
+
+    def draw() -> None:
+        painter = TrackPainter()
+        with write_video(out, 30) as video:
+            for image, found in zip(images, tracks, strict=True):
+                video.write(painter.draw(image, found))
+
+    def encode() -> None:
+        with av.open(str(out), "w") as container:
+            stream = container.add_stream("libx264", 30, {"preset": "veryfast", "crf": "22"})
+            stream.width, stream.height = SIZES[size]
+            for image in [*images, None]:
+                container.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "bgr24")))
+
+    ours, theirs = CameraFollower("frames"), CMC()
+    pairs = {
+        "Decoding": (lambda: sum(1 for _ in VideoReader(path)), "OpenCV", capture),
+        "Camera motion": (
+            lambda: [ours._from_frame(image, np.empty((0, 5))) for image in images],
+            "`trackers`",
+            lambda: [theirs.estimate(image) for image in images],
+        ),
+        "Drawing and encoding": (draw, "PyAV's encoding alone", encode),
+    }
+    for what, (action, peer, peers_action) in pairs.items():
+        report(f"{what}, a frame of {size}", seconds(action, 1) / count, peer, seconds(peers_action, 1) / count)
+
+
+def _file_to_tracks(tracker: Any, source: Path, length: int) -> float:
+    """Seconds a frame, after the first few."""
+    frames = iter(SequenceRun(tracker, find_sources(str(source), None)[0]))
+    list(islice(frames, 5))
+    start, count = time.perf_counter(), sum(1 for _ in islice(frames, length))
+    return (time.perf_counter() - start) / count
+
+
+def _detr_with_botsort() -> Any:
+    """The peer of our models: DETR at 540p, all in bfloat16 where the CPU has it, and BoT-SORT."""
+    import torch
+
+    from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
+
+    detector, tracker = create_tracker("detr-trackflow", device="cpu").model.network.detector, BotSort()  # type: ignore[attr-defined]
+
+    def track(path: Path) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_native_bfloat16(torch.device("cpu"))):
+            found = detector(cv2.imread(str(path)), {"frame_id": 0})
+        found = found[(found.labels == 0) & (found.scores > 0.9)]
+        tracker.update(BotSort.prepare(torch.cat([found.bboxes.float(), found.scores[:, None].float()], 1).numpy()))
+
+    return track
+
+
+def models(args: argparse.Namespace) -> None:
+    """from image files to tracks, beside DETR with BoT-SORT"""
+    images, peer = _images(args), _detr_with_botsort()
+    for name, length in (("diffusiontrack-fast", 200), ("diffusiontrack", 100), ("detr-trackflow", 20)):
+        ours = _file_to_tracks(create_tracker(name), images[0].parents[1], length)
+        paths = iter(images)
+        report(f"`{name}`, a frame", ours, "DETR and BoT-SORT", seconds(lambda paths=paths: peer(next(paths)), 15))  # type: ignore[misc]
+
+
+class _Timed:
+    def __init__(self, graph: Any) -> None:
+        self.graph, self.times = graph, list[float]()
+
+    def __call__(self, *inputs: Any) -> Any:
+        start, outputs = time.perf_counter(), self.graph(*inputs)
+        self.times.append(time.perf_counter() - start)
+        return outputs
+
+
+def videos(args: argparse.Namespace) -> None:
+    """tracking a video, beside the network's own time on its frames"""
+    for size, length in (("360p", 105), ("1080p", 105), ("4K", 45)):
+        path = _video(args, size, length)
+        for name in ("diffusiontrack", "diffusiontrack-fast"):
+            tracker: Any = create_tracker(name)
+            ours = _file_to_tracks(tracker, path, length)
+            # The network is timed apart, with nothing else on the cores.
+            graphs = tracker._encoder, tracker._denoiser = _Timed(tracker._encoder), _Timed(tracker._denoiser)
+            tracker.reset()
+            for image, _ in VideoReader(path):
+                tracker.update(frame=image)
+            network = sum(float(np.mean(graph.times[5:])) for graph in graphs)
+            report(f"`{name}`, a frame of {size} video", ours, "the network alone", network)
+        if size == "1080p":
+            options = ("--model", name, "--out", args.scratch / "out", "--overwrite")
+            cost = command("mmdiffusiontrack", "track", path, *options)
+            report(f"`track --model {name}`, {length} frames", cost, "the network alone", length * network)

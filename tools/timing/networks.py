@@ -1,0 +1,129 @@
+"""The networks in torch, and OpenMMLab's tools."""
+
+import argparse
+import time
+from typing import Any
+
+from mmdiffusiontrack import create_distance_estimator
+from mmdiffusiontrack.apis import runs
+
+# isort: split
+import numpy as np
+import torch
+from mmdet.structures import DetDataSample, TrackDataSample
+from mmengine import init_default_scope
+from mmengine.structures import InstanceData
+
+from mmdiffusiontrack.association.pair_tracker import Found
+from mmdiffusiontrack.io.images import letterbox
+from mmdiffusiontrack.io.shipped import CONFIGS, NETWORKS
+from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
+from mmdiffusiontrack.registry import MODELS
+from timing.measure import TOOLS, command, report, seconds
+
+# The authors' code spends these on a frame, at about the rate of a plain float32 linear layer.
+AUTHORS_GFLOP = 1746
+
+
+def _authors_seconds(device: torch.device) -> float:
+    inputs, weights = torch.randn(512, 320, device=device), torch.randn(81920, 320, device=device)
+    gflop = 2e-9 * len(inputs) * weights.numel()  # of the head's largest layer
+    return AUTHORS_GFLOP / gflop * seconds(lambda: torch.nn.functional.linear(inputs, weights), 9)
+
+
+@torch.no_grad()
+def paper(args: argparse.Namespace) -> None:
+    """the paper-size DiffusionTrack, beside a stand-in for its authors' code"""
+    device = torch.device(args.device)
+    authors = _authors_seconds(device)
+    init_default_scope("mmdet")
+    model = MODELS.build(runs.load_config(CONFIGS / "_base_/paper.py").model).to(device)
+    image, tracker = torch.randn(1, 1, 3, 800, 1440, device=device), model.tracker
+    corners = np.random.default_rng(0).uniform(0, 600, (20, 2))
+    people = Found(np.hstack([corners, corners + np.array([60, 160])]), np.ones(20), np.zeros(20, int))
+    no_pairs = Found(np.empty((0, 2, 4)), np.empty(0), np.empty(0, int))
+
+    def track_frame() -> None:
+        # Random weights find nobody, so tracks are planted to make both passes run.
+        tracker.linker.reset()
+        tracker.linker.update(no_pairs, people, time=0, fps=30)
+        frame = DetDataSample(metainfo={"frame_id": 1, "scale_factor": (1, 1), "batch_input_shape": (800, 1440)})
+        model.predict(image, [TrackDataSample(video_data_samples=[frame])], num_proposals=500)
+
+    for model.precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(device)]:
+        model.eval()
+        for title, tracker.num_passes, tracker.keep_share in (("two passes", 2, 1), ("one pass, pruned", 1, 0.25)):
+            taken = seconds(track_frame)
+            assert len(tracker.denoising[0].starts) == tracker.num_passes
+            report(f"Paper size, {model.precision}, {title}", taken, "the authors' code", authors)
+
+
+def precision(args: argparse.Namespace) -> None:
+    """what bfloat16 would cost the shipped DiffusionTrack's head in HOTA"""
+    config_file, weights = NETWORKS["diffusiontrack"]
+    for name in ("float32", "bfloat16"):
+        options = {"model.precision": name, "data_root": str(args.data), "log_level": "ERROR"}
+        hota = runs.test(runs.load_config(config_file, options, str(args.scratch)), weights)["mot/HOTA"]
+        print(f"| HOTA {hota:.2f} in {name} | | | | |")
+
+
+@torch.no_grad()
+def distance(args: argparse.Namespace) -> None:
+    """DistSynth on a stream, beside the same model on whole clips"""
+    config = runs.load_config(NETWORKS["distsynth"][0], {"model.cache_features": False})
+    model = runs.build_model(config, "distsynth", args.device)
+    image = np.random.default_rng(0).integers(0, 256, (375, 1242, 3), np.uint8)
+    boxes = torch.tensor([[100.0 * index, 150, 100 * index + 60, 200] for index in range(10)])
+
+    def whole_clip() -> None:
+        canvas, scale = letterbox(image, config.size, divisor=32)
+        facts = {"scale_factor": scale, "ori_shape": image.shape[:2], "intrinsics": np.diag([720, 720, 1])}
+        found = InstanceData(bboxes=boxes * scale[0], labels=torch.zeros(len(boxes), dtype=torch.long))
+        frames = [DetDataSample(metainfo=facts, gt_instances=found) for _ in range(model.num_frames)]
+        clip = torch.from_numpy(canvas).permute(2, 0, 1).expand(len(frames), -1, -1, -1)
+        model.test_step({"inputs": [clip], "data_samples": [TrackDataSample(video_data_samples=frames)]})
+
+    clipwise = seconds(whole_clip, 5)
+    for engine, device in (("torch", args.device), ("ONNX Runtime", None)):
+        update: Any = create_distance_estimator(field_of_view=80, fps=10, device=device).update
+        streamed = seconds(lambda update=update: update(image, boxes, "car"), 20)  # type: ignore[misc]
+        report(f"`distsynth` on {engine}, a frame", streamed, "whole clips", clipwise)
+
+
+def tools(args: argparse.Namespace) -> None:
+    """`tools/test.py`, and a step of `tools/train.py` beside the same without its wait for data"""
+    config_file, weights = NETWORKS["diffusiontrack-fast"]
+    options = ("--work-dir", args.scratch, "--cfg-options", f"data_root={args.data}")
+    cost = command("python", TOOLS / "test.py", config_file, weights, *options)
+    source = (
+        "track",
+        args.data / "MOT17/val_half_frames",
+        "--model",
+        "diffusiontrack-fast",
+        "--out",
+        args.scratch / "out",
+    )
+    report("`tools/test.py`, the fast model", cost, "`track`", command("mmdiffusiontrack", *source).seconds)
+
+    steps, waits = 100, list[float]()
+    config = runs.load_config(
+        config_file,
+        {"data_root": str(args.data), "log_level": "ERROR", "train_cfg.max_iters": steps},
+        str(args.scratch),
+    )
+    config.optim_wrapper.type = (
+        "mmdiffusiontrack.CpuAmpOptimWrapper" if has_native_bfloat16(torch.device("cpu")) else "OptimWrapper"
+    )
+    runner = runs.Runner.from_cfg(config)
+    batches = runner.train_loop.dataloader_iterator
+
+    def timed_batches() -> Any:
+        while True:
+            start, batch = time.perf_counter(), next(batches)
+            waits.append(time.perf_counter() - start)
+            yield batch
+
+    runner.train_loop.dataloader_iterator = timed_batches()
+    runner.train()
+    step = float(runner.message_hub.get_scalar("train/time").mean(steps // 2))
+    report("A training step", step, "without the wait for data", step - float(np.mean(waits[-steps // 2 :])))
