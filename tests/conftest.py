@@ -3,12 +3,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from huggingface_hub.constants import HF_HOME
 from mmengine import init_default_scope
 
 import mmdiffusiontrack.models  # noqa: F401
 from mmdiffusiontrack.datasets.scenes import Scene
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Exports and receipts go to a fresh folder. Downloads stay where they are."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)

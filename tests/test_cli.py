@@ -162,8 +162,7 @@ def test_odd_and_changing_sizes_are_written(tmp_path):
     assert [image.shape for image, _ in VideoReader(tmp_path / "v.mp4")] == [(34, 52, 3)] * 4
 
 
-SMALL = "cfg_options={'test_dataloader.dataset.pipeline.1.size': (128, 96)}"
-LAX = ["association_thr=0", "detection_score_thr=0", "start_score_thr=0"]
+LAX = dict(detection_score=0, birth_probability=1e-9, min_score=0)  # so that noise has tracks
 
 
 def test_a_stream_is_tracked_without_a_known_length(tmp_path, out):
@@ -173,17 +172,17 @@ def test_a_stream_is_tracked_without_a_known_length(tmp_path, out):
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"127.0.0.1:{server.server_port}"
+        settings = [f"{name}={value}" for name, value in LAX.items()]
         cli(
             "track",
             f"http://{address}/live.ts",
             "--model",
-            "diffusiontrack",
+            "diffusiontrack-fast",
             "--json",
             "--out",
             out,
             "--set",
-            SMALL,
-            *LAX,
+            *settings,
         )
         with pytest.raises(SystemExit, match="Cannot open") as failure:
             cli(
@@ -205,8 +204,7 @@ def test_a_folder_of_mixed_images_with_distances(tmp_path, out, camera, key):
     (tmp_path / "frames").mkdir()
     for name, shape in {"1.png": (61, 81), "2.JPG": (61, 81, 3), "10.png": (90, 70, 4)}.items():
         cv2.imwrite(str(tmp_path / "frames" / name), np.random.default_rng(0).integers(0, 256, shape, np.uint8))
-    lax = dict(association_thr=0, detection_score_thr=0, start_score_thr=0)
-    options = {"model.detector.pipeline.1.size": (128, 96), "model.detector.model.tracker": lax, "model.min_score": 0}
+    options = {"model.detector.pipeline.1.size": (128, 96), "model.detector.model.tracker": LAX, "model.min_score": 0}
     settings = [f"cfg_options={options}", "birth_probability=1e-9", "min_score=0"]
     chain = ROOT / "configs/distsynth/diffusiontrack_distsynth_trackflow.py"
     cli("track", tmp_path / "frames", "--model", chain, *camera, "--json", "--video", "--out", out, "--set", *settings)

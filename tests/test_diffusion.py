@@ -10,7 +10,8 @@ from test_ops import random_boxes
 from torchvision.ops import sigmoid_focal_loss
 
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, FusedQualityLoss
+from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
+from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, PairQualityLoss
 from mmdiffusiontrack.models.task_modules.matchers import DynamicKMatcher, HungarianMatcher, MatchInputs
 from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise, cosine_schedule
 from mmdiffusiontrack.models.task_modules.padding import PADDINGS
@@ -22,6 +23,7 @@ CANVAS = torch.tensor([400.0, 300.0])
 NO_SEEDS = torch.empty(0, 4)
 PAPER_PARTS = {
     "model.seed_head": None,
+    "model.tracker.type": "mmdiffusiontrack.DiffusionTracker",
     "model.track_head.noise.type": "mmdiffusiontrack.CanvasNoise",
     "model.track_head.proposer": dict(type="mmdiffusiontrack.PaddedProposer", padding="gaussian"),
     "model.track_head.matcher.type": "mmdiffusiontrack.DynamicKMatcher",
@@ -100,13 +102,23 @@ def test_dynamic_k_leaves_no_target_out_while_proposals_are_free(proposals):
 
 
 def test_focal_loss_matches_torchvision_and_survives_saturation():
-    logits, positive = torch.randn(50) * 3, torch.rand(50) < 0.3
-    ours = FusedFocalLoss(loss_weight=1)(torch.nn.functional.logsigmoid(logits), positive, None)
-    torch.testing.assert_close(ours, sigmoid_focal_loss(logits, positive.float(), reduction="sum"), atol=1e-3, rtol=0)
-    for loss in (FusedFocalLoss(), FusedQualityLoss()):
-        extreme = torch.tensor([0.0, -500.0], requires_grad=True)
-        loss(extreme, torch.tensor([False, True]), torch.ones(2)).backward()
+    predicted = PairPredictions(None, torch.randn(1, 25, 2, 1) * 3, torch.randn(1, 25) * 3)
+    positive = torch.rand(1, 25, 2, 1) < 0.3
+    fused = (predicted.class_logits.sigmoid() * predicted.association_logits.sigmoid()[..., None, None]).sqrt()
+    theirs = sigmoid_focal_loss(fused.logit(), positive.float(), reduction="sum")
+    torch.testing.assert_close(FusedFocalLoss(loss_weight=1)(predicted, positive, None), theirs, atol=1e-3, rtol=0)
+    for loss in (FusedFocalLoss(), PairQualityLoss()):
+        extreme = torch.tensor([[500.0, -500.0]], requires_grad=True)
+        predicted = PairPredictions(None, extreme[..., None, None].expand(1, 2, 2, 1), extreme)
+        loss(predicted, predicted.class_logits < 0, torch.ones(1, 2, 2)).backward()
         assert extreme.grad.isfinite().all()
+
+
+def test_quality_loss_is_least_where_scores_tell_the_overlap():
+    overlaps, positive = torch.tensor([[[0.8, 0.6]]]), torch.ones(1, 1, 2, 1, dtype=torch.bool)
+    classes, association = torch.tensor([0.9, 0.5]).logit().view(1, 1, 2, 1), torch.zeros(1, 1)
+    assert PairQualityLoss()(PairPredictions(None, classes, association), positive, overlaps) < 1e-9
+    assert PairQualityLoss()(PairPredictions(None, classes, association + 2), positive, overlaps) > 0.1
 
 
 def clip(count, frame_ids=(0, 1), classes=1):
@@ -167,3 +179,15 @@ def test_inference_with_many_classes_and_settings_that_change_per_frame(scenes, 
     )
     with pytest.raises(InputError, match="forwards"):
         model.predict(images[0], [clip(0, [1])])
+
+
+def test_pruning_keeps_the_best_pairs_and_one_pass_keeps_ids(scenes, tmp_path):
+    lax = dict(association_thr=0, pair_score_thr=0, detection_score_thr=0, start_score_thr=0, min_hits=1)
+    tracker = lax | dict(num_proposals=20, num_passes=1, keep_share=0.25)
+    model = MODELS.build(tiny_config(scenes, tmp_path, **PAPER_PARTS, **{"model.tracker": tracker}).model).eval()
+    image = torch.randn(1, 1, 3, 96, 128)
+    first, second = (model.predict(image, [clip(0, [index])])[0][0].pred_track_instances for index in range(2))
+    early, late = model.tracker.denoising[0].stages
+    assert late.boxes.shape == (1, 5, 2, 4) and np.intersect1d(first.instances_id, second.instances_id).size
+    # An untrained stage leaves its boxes alone.
+    torch.testing.assert_close(late.boxes[0], early.boxes[0, early.log_scores[0].amax((1, 2)).topk(5).indices])

@@ -9,13 +9,14 @@ from mmengine.dataset import pseudo_collate
 
 from mmdiffusiontrack import InputError, create_distance_estimator
 from mmdiffusiontrack.apis import runs
+from mmdiffusiontrack.association.distances import DistanceEstimator
 from mmdiffusiontrack.datasets import KittiDistanceDataset, Letterbox, LoadClip, MOTDistanceDataset, PackClip
 from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.evaluation.distances import score_distances
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.models.distance.distsynth import centre_map
-from mmdiffusiontrack.models.distance.stream import DistanceEstimator
+from mmdiffusiontrack.models.distance.stream import torch_network
 from mmdiffusiontrack.registry import MODELS
 
 PAPER = ROOT / "configs/distsynth/distsynth_r34_1xb4_motsynth.py"
@@ -64,7 +65,9 @@ def test_streaming_equals_whole_clips(scenes, config, options):
     camera = Scene(0).intrinsics
     pipeline = [LoadClip(), Letterbox((160, 96), divisor=32), PackClip()]
     dataset = MOTDistanceDataset(camera, data_root=str(scenes / "test"), sequences=["d"], pipeline=pipeline, **clip)
-    estimator, forgetful = (DistanceEstimator(model, (160, 96), Camera(camera), fps=15) for _ in range(2))
+    estimator, forgetful = (
+        DistanceEstimator(torch_network(model, (160, 96)), Camera(camera), fps=15) for _ in range(2)
+    )
     for index, frame in enumerate(dataset.videos[0]):
         inputs = read_image(ROOT / frame["img_path"]), [box["bbox"] for box in frame["instances"]], model.classes[0]
         with torch.no_grad():

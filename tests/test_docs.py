@@ -67,7 +67,7 @@ def test_the_guide_from_a_video_to_a_trained_model(tmp_path, monkeypatch, capsys
     assert (tmp_path / "results/pets.mp4").is_file()
 
     run_tool(monkeypatch, "tools/draw_denoising.py", *sorted(tmp_path.glob("data/own/pets/img1/*"))[:2])
-    assert cv2.imread("denoising.png").shape == (2 * 124, 4 * 404, 3)
+    assert cv2.imread("denoising.png").shape == (2 * 124, 3 * 404, 3)
 
 
 def test_every_config_loads_and_the_model_index_names_real_files():

@@ -2,7 +2,7 @@
 _base_ = ["../_base_/default_runtime.py", "../_base_/seeded_head.py"]
 
 data_root = "data/"
-max_iters = 6000
+max_iters = 9000
 train_size = (448, 384)
 test_size = (768, 448)
 

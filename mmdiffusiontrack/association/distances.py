@@ -34,7 +34,8 @@ class DistanceNetwork:
     @classmethod
     def exported(cls, folder: Path) -> "DistanceNetwork":
         graphs, facts = read_export(folder, "DistSynth")
-        return cls(**facts | {name: open_graph(path) for name, path in graphs.items()})
+        facts.update((name, open_graph(path)) for name, path in graphs.items())
+        return cls(**facts)
 
 
 @dataclass(frozen=True)

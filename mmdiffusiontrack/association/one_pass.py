@@ -19,6 +19,9 @@ from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
 # to the denoised pairs and their boxes' class scores (N, 2, classes).
 Denoiser = Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]
 SEED_NMS_THR = 0.6
+SUPPORTING_SEEDS = 300
+SURE_SEED, SURE_SCORE = 0.625, 0.9  # our scores foretell an overlap, so they seldom pass these
+DETECTOR_SCORES = (0.1, 0.95)  # the range that TrackFlow is used to
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,7 @@ class Settings:
     seed_score: float = 0.15  # weaker seeds are not denoised, so the number of boxes follows the scene
     prior_seconds: float = 0.5  # how long a lost track is still looked for
     step: int = 50  # of the 1,000 of diffusion, that proposals start from
-    w: float = 0
-    sharp: float = 1
-    floor: float = 0.45
-    top: float = 0.9
-    low: float = 0.45
-    vote: float = 0
+    detection_score: float = 0.35  # weaker boxes are dropped
     nms_thr: float = 0.6
     coast_seconds: float = 0.5  # how long a track that others hide is still reported
     coast_cover: float = 0.6  # the share of it that they must hide
@@ -89,26 +87,16 @@ class OnePass:
 
         noise = self._random.standard_normal(anchors.shape, np.float32)
         pairs, class_scores = denoise(anchors, noise, np.array([settings.step], np.int64))
-        boxes, scores, labels = pairs[:, 1] / to_canvas, class_scores[:, 1].max(1), class_scores[:, 1].argmax(1)
-        near = seeds[:300]
-        support = (pairwise_iou(pairs[:, 1], near[:, :4]) ** settings.sharp * near[:, 4]).max(1)
-        scores = scores ** (1 - settings.w) * np.minimum(support * 1.6, 1) ** settings.w
-        kept = suppress(boxes, scores, labels, settings.floor, settings.nms_thr)
-        if settings.vote:
-            votes = (pairwise_iou(boxes[kept], boxes) > settings.vote) * scores**2
-            boxes[kept] = votes @ boxes / votes.sum(1, keepdims=True)
-        scores = (
-            np.clip((scores - settings.floor) / (settings.top - settings.floor), 0, 1) * (0.95 - settings.low)
-            + settings.low
-        )
-        ranges = measure(boxes[kept], labels[kept]) if measure else None
+        boxes, scores, labels = self._detections(pairs[:, 1], class_scores[:, 1], seeds[:SUPPORTING_SEEDS])
+        boxes = boxes / to_canvas
+        ranges = measure(boxes, labels) if measure else None
         seen = linker.update(
-            np.column_stack([boxes[kept], scores[kept]]),
-            labels[kept],
+            np.column_stack([boxes, scores]),
+            labels,
             ranges and ranges.relative_distances,
             frame=image,
             time=time,
-            embeddings=colour_embeddings(image, boxes[kept]) if settings.colours else None,
+            embeddings=colour_embeddings(image, boxes) if settings.colours else None,
             camera_motion=camera_motion,
         )
         tracks = self._reported(seen, elapsed_frames, time)
@@ -120,6 +108,17 @@ class OnePass:
             :, seen.detection_indices[shown]
         ]
         return replace(tracks, distances=columns[0], deviations=columns[1], is_metric=ranges.is_metric)
+
+    def _detections(self, boxes: np.ndarray, class_scores: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The distinct ones of the denoised `boxes` (N, 4), with their scores and labels."""
+        usable = np.isfinite(boxes).all(1) & (boxes[:, 2:] >= boxes[:, :2] + 1).all(1)
+        boxes, class_scores, least = boxes[usable], class_scores[usable], self.settings.detection_score
+        labels = class_scores.argmax(1)
+        # The head tends to believe a track's own proposal, so the seeds, which know no tracks, have an equal say.
+        support = (pairwise_iou(boxes, seeds[:, :4]) ** 2 * seeds[:, 4]).max(1)
+        scores = np.sqrt(class_scores.max(1) * np.minimum(support / SURE_SEED, 1))
+        kept = suppress(boxes, scores, labels, least, self.settings.nms_thr)
+        return boxes[kept], np.interp(scores[kept], (least, SURE_SCORE), DETECTOR_SCORES), labels[kept]
 
     def _reported(self, seen: Tracks, elapsed_frames: float, time: float) -> Tracks:
         """The `seen` tracks with smoothed boxes, and then those that they have only just hidden."""

@@ -53,9 +53,10 @@ class Int8Network:
         require("onnx", extra="lite")
         from onnx import TensorProto, helper, numpy_helper
 
-        nodes, constants = [], []
+        nodes: list[Any] = []
+        constants: list[Any] = []
 
-        def add(kind: str, *inputs: str | np.ndarray, name: str | None = None, **attributes: Any) -> str:
+        def add(kind: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
             names = [v if isinstance(v, str) else f"int8/{len(nodes)}.{index}" for index, v in enumerate(inputs)]
             constants.extend(numpy_helper.from_array(v, n) for v, n in zip(inputs, names, strict=True) if v is not n)
             nodes.append(helper.make_node(kind, names, [name or f"int8/{len(nodes)}"], **attributes))
@@ -84,11 +85,11 @@ class Int8Network:
                 value = add("DequantizeLinear", add("QuantizeLinear", value, *codings[node]), *codings[node])
             values[node] = value
         outputs = [add("Identity", values[node], name=f"maps{level}") for level, node in enumerate(self.outputs)]
-        inputs_and_outputs = (
+        sources, results = (
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in names]
             for names in (["images"], outputs)
         )
-        graph = helper.make_graph(nodes, "backbone", *inputs_and_outputs, constants)  # type: ignore[arg-type]
+        graph = helper.make_graph(nodes, "backbone", sources, results, constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8)
 
 
@@ -114,7 +115,7 @@ def _weights(conv: nn.Conv2d, input_step: np.ndarray) -> list[tuple[np.ndarray, 
     ]
 
 
-def _window(layer: Any) -> dict[str, list[int]]:
+def _window(layer: Any) -> dict[str, Any]:
     names = {"kernel_shape": "kernel_size", "strides": "stride", "dilations": "dilation", "pads": "padding"}
     window = {key: np.broadcast_to(getattr(layer, name), 2).tolist() for key, name in names.items()}
     return window | {"pads": 2 * window["pads"]}
