@@ -156,7 +156,8 @@ def test_frozen_parts_keep_their_batch_statistics(scenes, tmp_path):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_inference_with_many_classes_and_settings_that_change_per_frame(scenes, tmp_path, precision):
     lax = dict(association_thr=0, pair_score_thr=0, detection_score_thr=0, start_score_thr=0, min_hits=1)
-    options = PAPER_PARTS | {"model.track_head.num_classes": 3, "model.tracker": lax, "model.precision": precision}
+    options = PAPER_PARTS | {"model.track_head.num_classes": 3, "model.precision": precision}
+    options |= {f"model.tracker.{name}": value for name, value in lax.items()}
     model, images = (
         MODELS.build(tiny_config(scenes, tmp_path, **options).model).eval(),
         torch.randn(3, 1, 1, 3, 96, 128),
@@ -183,8 +184,9 @@ def test_inference_with_many_classes_and_settings_that_change_per_frame(scenes, 
 
 def test_pruning_keeps_the_best_pairs_and_one_pass_keeps_ids(scenes, tmp_path):
     lax = dict(association_thr=0, pair_score_thr=0, detection_score_thr=0, start_score_thr=0, min_hits=1)
-    tracker = lax | dict(num_proposals=20, num_passes=1, keep_share=0.25)
-    model = MODELS.build(tiny_config(scenes, tmp_path, **PAPER_PARTS, **{"model.tracker": tracker}).model).eval()
+    config = tiny_config(scenes, tmp_path, **PAPER_PARTS)
+    config.model.tracker.update(lax, num_proposals=20, num_passes=1, keep_share=0.25)
+    model = MODELS.build(config.model).eval()
     image = torch.randn(1, 1, 3, 96, 128)
     first, second = (model.predict(image, [clip(0, [index])])[0][0].pred_track_instances for index in range(2))
     early, late = model.tracker.denoising[0].stages

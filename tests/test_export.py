@@ -84,7 +84,7 @@ def test_a_wrong_or_damaged_export_is_named(tiny, tmp_path):
 
 
 def test_the_shipped_tracker_gives_the_same_tracks_on_either_engine():
-    trackers = [create_tracker("diffusiontrack-fast", fps=15, **options) for options in ({}, {"device": "cpu"})]
+    trackers = [create_tracker("diffusiontrack-fast", fps=15, **LAX, **options) for options in ({}, {"device": "cpu"})]
     for image in IMAGES:
         exported, in_torch = (tracker.update(frame=image) for tracker in trackers)
         assert len(exported) and exported.ids.tolist() == in_torch.ids.tolist()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from conftest import walkers
 
+from mmdiffusiontrack import InputError
 from mmdiffusiontrack.association.appearance import colour_embeddings
 from mmdiffusiontrack.association.boxes import pairwise_iou
 from mmdiffusiontrack.association.one_pass import OnePass
@@ -33,7 +34,7 @@ def test_proposals_follow_the_scene_and_tracks_their_objects():
         assert count == (10 if index else 5)  # a seed for each object, and its track
     assert sorted(tracks.ids) == [1, 2, 3, 4, 5]
     assert pairwise_iou(rows[:, :4], tracks.bboxes).max(1).min() > 0.93
-    tracks, count = step(tracker, [], 200)
+    tracks, count = [step(tracker, [], index) for index in range(20, 40)][-1]
     assert (len(tracks), count) == (0, 1)
 
 
@@ -42,7 +43,7 @@ def test_a_lost_object_is_reported_only_while_another_hides_it(other, expected):
     tracker = OnePass()
     for index in range(10):
         step(tracker, [other, [100, 100, 140, 200]], index)
-    assert [len(step(tracker, [other], index)[0]) for index in (10, 11, 40)] == [expected, expected, 1]
+    assert [len(step(tracker, [other], index)[0]) for index in range(10, 31)][::10] == [expected, expected, 1]
 
 
 @pytest.mark.filterwarnings("error")
@@ -62,3 +63,13 @@ def test_colours_tell_clothes_apart_wherever_they_stand():
     found = colour_embeddings(image, np.array([[left, 0, left + 40, 100.0] for left in (0, 100, 200, -99)]))
     assert found[0] @ found[1] == pytest.approx(found[0] @ found[0]) and found[0] @ found[2] == 0
     assert not found[3].any()
+
+
+def test_wrong_settings_are_named():
+    for settings, cause in [
+        (dict(step=1000), "0 to 999"),
+        (dict(nms_thr="0,5"), "0,5"),
+        (dict(nms=1), "only .*nms_thr"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            OnePass(**settings)

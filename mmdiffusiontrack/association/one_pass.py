@@ -12,8 +12,9 @@ from mmdiffusiontrack.association.appearance import colour_embeddings
 from mmdiffusiontrack.association.boxes import areas, intersections, pairwise_iou, to_corners
 from mmdiffusiontrack.association.distances import Distances
 from mmdiffusiontrack.association.flow_memory import CENTRE, SCORE, SIZE
-from mmdiffusiontrack.association.flow_tracker import FlowTracker
+from mmdiffusiontrack.association.flow_tracker import DEFAULT_SETTINGS, FlowTracker
 from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
+from mmdiffusiontrack.errors import InputError
 
 # From pairs (N, 2, 4) in canvas pixels, standard normal noise of that shape and a diffusion step (1,),
 # to the denoised pairs and their boxes' class scores (N, 2, classes).
@@ -22,6 +23,15 @@ SEED_NMS_THR = 0.6
 SUPPORTING_SEEDS = 300
 SURE_SEED, SURE_SCORE = 0.625, 0.9  # our scores foretell an overlap, so they seldom pass these
 DETECTOR_SCORES = (0.1, 0.95)  # the range that TrackFlow is used to
+# Of the settings that are not shares.
+RANGES: dict[str, tuple[float, float]] = {
+    "max_seeds": (1, 1000),
+    "prior_seconds": (0, 60),
+    "step": (0, 999),
+    "coast_seconds": (0, 60),
+    "seed": (0, 2**32),
+}
+RANGES["detection_score"] = (0, 0.85)
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,15 @@ class Settings:
     colours: bool = True  # whether they are a cue
     seed: int = 0  # of the noise. A video gives the same tracks each time
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least, most = RANGES.get(name, (0, 1))
+            kind = int if name in ("max_seeds", "step", "seed") else int | float
+            if not isinstance(value, kind) or not least <= value <= most:
+                raise InputError(
+                    f"{name} must be a {'whole ' * (kind is int)}number from {least} to {most}, not {value!r}."
+                )
+
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, min_score: float, iou: float) -> np.ndarray:
     """The indices that non-maximum suppression keeps within each class, best first."""
@@ -53,7 +72,10 @@ class OnePass:
     """
 
     def __init__(self, **options: Any) -> None:
-        self.settings = Settings(**{f.name: options.pop(f.name) for f in fields(Settings) if f.name in options})
+        own = [field.name for field in fields(Settings)]
+        if unknown := options.keys() - (known := [*own, *DEFAULT_SETTINGS, "weights", "match_across_classes"]):
+            raise InputError(f"This tracker has no setting {', '.join(unknown)}, only {', '.join(known)}.")
+        self.settings = Settings(**{name: options.pop(name) for name in own if name in options})
         self.linker = FlowTracker(**options)
         self.reset()
 
