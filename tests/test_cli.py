@@ -134,7 +134,8 @@ def test_a_phones_video_is_upright_with_its_own_times(tmp_path, out):
     cli("track", video, "--detections", write_mot(tmp_path / "d.txt", walkers(5)), "--video", "--json", "--out", out)
     assert [line["time"] for line in json_lines(out / "my clip: 1.jsonl")] == [0, 0.04, 0.08, 0.3, 0.33]
     stream = av.open(str(out / "my clip: 1.mp4")).streams.video[0]
-    assert (stream.frames, stream.width, stream.codec.name, stream.pix_fmt) == (5, 64, "h264", "yuv420p")
+    codec = stream.codec_context
+    assert (stream.frames, codec.width, codec.name, codec.pix_fmt) == (5, 64, "h264", "yuv420p")
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])

@@ -99,7 +99,8 @@ class VideoWriter:
         """`image` is (H, W, 3) BGR."""
         height, width = image.shape[:2]
         if self._size is None:
-            self._size = self._stream.width, self._stream.height = width + width % 2, height + height % 2
+            codec = self._stream.codec_context
+            self._size = codec.width, codec.height = width + width % 2, height + height % 2
         if (zoom := min(self._size[0] / width, self._size[1] / height)) < 1 or zoom > 1.01:
             image = cv2.resize(image, (max(int(width * zoom), 1), max(int(height * zoom), 1)))
         spare = self._size[1] - image.shape[0], self._size[0] - image.shape[1]

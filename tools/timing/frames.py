@@ -62,7 +62,7 @@ def _time_media(size: str, path: Path, out: Path) -> None:
     def encode() -> None:
         with av.open(str(out), "w") as container:
             stream = container.add_stream("libx264", 30, {"preset": "veryfast", "crf": "22"})
-            stream.width, stream.height = SIZES[size]
+            stream.codec_context.width, stream.codec_context.height = SIZES[size]
             for image in [*images, None]:
                 container.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "bgr24")))
 
