@@ -9,6 +9,7 @@ from PIL import Image
 
 from mmdiffusiontrack import InputError
 from mmdiffusiontrack.io import kitti, motsynth
+from mmdiffusiontrack.io.coco import read_coco_videos
 from mmdiffusiontrack.io.conversion import crowdhuman_to_coco
 from mmdiffusiontrack.io.images import as_bgr, read_image
 from mmdiffusiontrack.io.mot import NO_CLASS, read_detections, read_tracks
@@ -190,3 +191,19 @@ def test_crowdhuman_conversion(saved, tmp_path):
     coco = crowdhuman_to_coco(saved(json.dumps(dict(ID="a,b", gtboxes=boxes)) + "\n\n"), tmp_path)
     assert coco["images"] == [dict(id=1, file_name="a,b.jpg", width=50, height=30)]
     assert [(box["bbox"][0], box["iscrowd"]) for box in coco["annotations"]] == [(-1, 0), (1, 1), (0, 1)]
+
+
+def test_coco_numbers_as_text_are_numbers_and_broken_boxes_are_named(tmp_path):
+    def read(bbox):
+        images = [dict(id=n, frame_id=n, video_id="1", file_name=f"{n}.jpg") for n in ("10", "9")]
+        box = dict(id="1", image_id="10", category_id="3", iscrowd="0", bbox=bbox)
+        content = dict(images=images, annotations=[box], categories=[dict(id="3", name="cat")])
+        (tmp_path / "a.json").write_text(json.dumps(content))
+        return read_coco_videos(tmp_path / "a.json", tmp_path, ["cat"])
+
+    class_ids, (video,) = read(["1", "2", "30", "40"])
+    assert (class_ids, video.boxes.frames.tolist(), video.boxes.scores.tolist()) == ([3], [2], [1])
+    assert video.boxes.bboxes.tolist() == [[1, 2, 31, 42]]
+    for value in (float("nan"), None, "n/a"):
+        with pytest.raises(InputError, match=r"a\.json"):
+            read([value, 2, 30, 40])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.coco import read_json
+from mmdiffusiontrack.io.coco import corners_of, read_json
 from mmdiffusiontrack.io.mot import Boxes, read_tracks
 
 FPS = 20.0
@@ -30,16 +30,15 @@ def read_coco_style(path: Path, joint: int) -> Boxes:
             (
                 frames[box["image_id"]] + 1 - min(first, 1),
                 box["ped_id"],
-                *box["bbox"],
+                *corners_of(box),
                 not box.get("iscrowd"),
                 np.mean(np.array(box["keypoints"][2::3]) == VISIBLE),
                 np.linalg.norm(box["keypoints_3d"][4 * joint : 4 * joint + 3]) or np.nan,
             )
             for box in content["annotations"]
         ]
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a MOTSynth annotation file: {error!r}.") from error
     table = np.array(rows, float).reshape(-1, 9)
     columns = dict(zip(("scores", "visibility", "distances"), table[:, 6:].T, strict=True))
-    corners = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
-    return Boxes.of(table[:, 0], table[:, 1], corners, classes=np.ones(len(table)), **columns)
+    return Boxes.of(table[:, 0], table[:, 1], table[:, 2:6], classes=np.ones(len(table)), **columns)
