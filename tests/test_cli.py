@@ -226,7 +226,7 @@ def test_detr_tracks_a_drawn_object_out_of_the_box():
             cv2.LINE_AA,
         )
     cv2.putText(image, "STOP", (104, 93), cv2.FONT_HERSHEY_DUPLEX, 1.2, (255, 255, 255), 3, cv2.LINE_AA)
-    tracker = create_tracker("detr-trackflow", classes=["stop sign", "person"])
+    tracker, _ = (create_tracker("detr-trackflow", classes=["stop sign", "person"]) for _ in range(2))
     for shift in (0, 6):
         tracks = tracker.update(frame=np.roll(image, shift, 1))
     assert (tracks.ids.tolist(), tracker.class_names[tracks.labels[0]]) == ([1], "stop sign")

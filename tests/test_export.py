@@ -12,10 +12,12 @@ from test_cli import LAX, cli, refused
 from mmdiffusiontrack import InputError, create_distance_estimator, create_tracker
 from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.apis.graphs import shipped_graphs
+from mmdiffusiontrack.apis.sequences import SequenceRun
 from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.io.exports import open_graph
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import NETWORKS
+from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.trackers.one_pass_tracker import denoise_once
 from mmdiffusiontrack.ops.feature_table import FeatureTable
@@ -90,6 +92,15 @@ def test_the_shipped_tracker_gives_the_same_tracks_on_either_engine():
         assert len(exported) and exported.ids.tolist() == in_torch.ids.tolist()
         np.testing.assert_allclose(exported.bboxes, in_torch.bboxes, atol=1)
     assert type(trackers[0]) is not type(trackers[1])
+
+
+def test_looking_ahead_in_a_file_changes_nothing(tiny, scenes):
+    (source,) = find_sources(str(scenes / "test/d"), None)
+    ahead, plain = (create_tracker(tiny[1], fps=source.fps, **LAX) for _ in range(2))
+    frames = list(SequenceRun(ahead, source))
+    assert len(frames) == source.length and len(frames[-1].tracks)
+    for frame in frames:
+        np.testing.assert_allclose(frame.tracks.bboxes, plain.update(frame=frame.image).bboxes, atol=0.05)
 
 
 @torch.no_grad()

@@ -35,7 +35,8 @@ model = dict(
             positional_encoding=dict(num_feats=128, normalize=True),
             encoder=dict(num_layers=6, layer_cfg=layer),
             decoder=dict(num_layers=6, layer_cfg=dict(layer, cross_attn_cfg=attention)),
-            bbox_head=dict(type="mmdet.DETRHead", num_classes=80),
+            # mmdet changes its default loss in place, so a second DETR in a process would fail on it.
+            bbox_head=dict(type="mmdet.DETRHead", num_classes=80, loss_cls=dict(type="mmdet.CrossEntropyLoss")),
             test_cfg=dict(max_per_img=100),
         ),
         pipeline=[
@@ -47,6 +48,7 @@ model = dict(
     # DETR gives false alarms 0.9 and real objects 0.99. This spreads them as other detectors do.
     score_exponent=16,
     nms_thr=0.7,
+    colours=True,
     tracker=dict(type="mmdiffusiontrack.TrackFlowTracker", weights="trackflow", camera_motion="frames"),
 )
 

@@ -71,7 +71,8 @@ class SequenceRun:
     def _stamped(self) -> Iterator[tuple[int, float, np.ndarray]]:
         assert self._frames is not None
         number, time, last_stamp = 0, 0.0, None
-        for number, (image, stamp) in enumerate(self._frames, 1):
+        frames = self._frames if self.source.is_live else self.tracker.looking_ahead(self._frames)
+        for number, (image, stamp) in enumerate(frames, 1):
             if number > 1:  # streams and joined files may restart their clocks
                 has_stamps = self.fps is None and stamp is not None and last_stamp is not None
                 time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]

@@ -1,6 +1,8 @@
 """An exported DiffusionTrack, on ONNX Runtime."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,12 @@ from mmdiffusiontrack.association.classes import labels_of
 from mmdiffusiontrack.association.distances import DistanceEstimator
 from mmdiffusiontrack.association.one_pass import OnePass
 from mmdiffusiontrack.association.track_table import Tracks
-from mmdiffusiontrack.association.tracker import Tracker, only_frame
-from mmdiffusiontrack.io.exports import open_graph, read_export
+from mmdiffusiontrack.association.tracker import Frame, Tracker, only_frame
+from mmdiffusiontrack.io.exports import Graph, open_graph, read_export
 from mmdiffusiontrack.io.images import letterbox
+from mmdiffusiontrack.io.limits import usable_cores
+
+MAX_ENCODERS = 8  # more would only wait for the decoding and linking
 
 
 class ExportedTracker(Tracker):
@@ -41,7 +46,9 @@ class ExportedTracker(Tracker):
         self.size, self.estimator = facts["size"], estimator
         self._kept = np.isin(np.arange(len(names)), labels_of(classes or names, names))
         self.one_pass = OnePass(**facts["tracker"] | {"weights": graphs["trackflow"]} | options)
-        self._encoder, self._denoiser = open_graph(graphs["encoder"]), open_graph(graphs["denoiser"])
+        self._encoder, self._serial_encoder = (open_graph(graphs["encoder"], threads) for threads in (None, 1))
+        self._denoiser = open_graph(graphs["denoiser"], threads=1)  # too small to share out
+        self._ahead: deque[tuple[Frame, Future[Any]]] = deque()
         super().__init__(fps)
 
     def reset(self) -> None:
@@ -49,13 +56,33 @@ class ExportedTracker(Tracker):
         self.one_pass.reset()
         self._previous: tuple[tuple[int, ...], np.ndarray] | None = None  # the canvas's shape, and its features
 
+    def looking_ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Each core encodes a frame of its own, which is faster than all sharing each, and hides the other work."""
+        count, self._ahead = min(usable_cores(), MAX_ENCODERS), deque()
+        ahead = self._ahead
+        with ThreadPoolExecutor(count) as pool:
+            for frame in frames:
+                ahead.append((frame, pool.submit(self._encode, self._serial_encoder, frame[0])))
+                if len(ahead) > count + 1:
+                    yield ahead[0][0]
+                    ahead.popleft()
+            while ahead:
+                yield ahead[0][0]
+                ahead.popleft()
+
+    def _encode(self, encoder: Graph, image: np.ndarray) -> tuple[Any, ...]:
+        canvas, scale = letterbox(image, self.size, divisor=32)
+        return canvas.shape, scale, *encoder(canvas)
+
     def _track(
         self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
         image = only_frame(frame, detections, cues)
-        canvas, scale = letterbox(image, self.size, divisor=32)
-        cells, levels, seeds = self._encoder(canvas)
-        earlier = self._previous[1] if self._previous and self._previous[0] == canvas.shape else cells
+        is_started = self._ahead and self._ahead[0][0][0] is frame
+        shape, scale, cells, levels, seeds = (
+            self._ahead[0][1].result() if is_started else self._encode(self._encoder, image)
+        )
+        earlier = self._previous[1] if self._previous and self._previous[0] == shape else cells
 
         def denoise(*inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             pairs, scores = self._denoiser(earlier, cells, levels, *inputs)
@@ -67,5 +94,5 @@ class ExportedTracker(Tracker):
                 self.estimator.reset(self.fps)
             measure = partial(self.estimator.where_known, image, self.class_names or ())
         tracks = self.one_pass.update(denoise, seeds, scale, image, time, camera_motion, measure)
-        self._previous = canvas.shape, cells
+        self._previous = shape, cells
         return tracks

@@ -41,7 +41,7 @@ class Settings:
     prior_seconds: float = 0.5  # how long a lost track is still looked for
     step: int = 50  # of the 1,000 of diffusion, that proposals start from
     detection_score: float = 0.35  # weaker boxes are dropped
-    nms_thr: float = 0.6
+    nms_thr: float = 0.5
     coast_seconds: float = 0.5  # how long a track that others hide is still reported
     coast_cover: float = 0.6  # the share of it that they must hide
     smoothing: float = 0.5  # weight of the Kalman estimate in a reported box

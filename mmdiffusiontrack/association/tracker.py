@@ -1,6 +1,7 @@
 """What every tracker of `create_tracker` offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import check_fps, check_time
+
+Frame = tuple[np.ndarray, float | None]  # a BGR image and its time stamp
 
 
 class Tracker(ABC):
@@ -23,6 +26,10 @@ class Tracker(ABC):
     def reset(self) -> None:
         """Forget everything, before another video."""
         self.time: float | None = None
+
+    def looking_ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """The `frames` of a file, which `update` will get in turn. A tracker may start work on the next few."""
+        return frames
 
     def update(
         self,

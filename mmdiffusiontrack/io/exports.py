@@ -47,9 +47,9 @@ def read_export(folder: Path, kind: str) -> tuple[dict[str, Path], dict[str, Any
     return content
 
 
-def open_graph(path: Path) -> Graph:
+def open_graph(path: Path, threads: int | None = None) -> Graph:
     try:
-        session = open_network(str(path))
+        session = open_network(str(path), threads)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise InputError(f"{path} is missing or damaged. Delete its folder, and export the model again.") from error
     names = [node.name for node in session.get_inputs()]

@@ -7,9 +7,9 @@ from mmdiffusiontrack.io.limits import usable_cores
 OPSET = 18
 
 
-def open_network(graph: bytes | str) -> onnxruntime.InferenceSession:
-    """A session for a large graph, given its bytes or its path."""
+def open_network(graph: bytes | str, threads: int | None = None) -> onnxruntime.InferenceSession:
+    """A session for a large graph, given its bytes or its path. By default, it uses all cores."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()
+    options.intra_op_num_threads = threads or usable_cores()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # other work needs the cores between calls
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

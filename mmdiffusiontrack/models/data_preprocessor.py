@@ -28,5 +28,7 @@ class ClipDataPreprocessor(TrackDataPreprocessor):
 def normalised(preprocessor: Any, canvas: Tensor) -> Tensor:
     """(1, 3, H, W) from a BGR `canvas` (H, W, 3) of bytes."""
     blue, green, red = canvas.permute(2, 0, 1)[None].split(1, 1)
-    images = torch.cat([red, green, blue] if preprocessor._channel_conversion else [blue, green, red], 1).float()
-    return (images - preprocessor.mean.view(3, 1, 1)) / preprocessor.std.view(3, 1, 1)
+    planes = [red, green, blue] if preprocessor._channel_conversion else [blue, green, red]
+    # Plane by plane, as ONNX Runtime is slow to broadcast over so short an axis.
+    means, deviations = preprocessor.mean.flatten(), preprocessor.std.flatten()
+    return torch.cat([(plane.float() - means[index]) / deviations[index] for index, plane in enumerate(planes)], 1)

@@ -81,11 +81,9 @@ def _time_media(size: str, path: Path, out: Path) -> None:
 
 
 def _file_to_tracks(tracker: Any, source: Path, length: int) -> float:
-    """Seconds a frame, after the first few."""
-    frames = iter(SequenceRun(tracker, find_sources(str(source), None)[0]))
-    list(islice(frames, 5))
-    start, count = time.perf_counter(), sum(1 for _ in islice(frames, length))
-    return (time.perf_counter() - start) / count
+    """Seconds a frame, between the first and last few, as the tracker reads ahead."""
+    times = [time.perf_counter() for _ in islice(SequenceRun(tracker, find_sources(str(source), None)[0]), length)]
+    return float(np.diff(times[5:-5]).mean())
 
 
 def _detr_with_botsort() -> Any:
@@ -108,10 +106,10 @@ def _detr_with_botsort() -> Any:
 def models(args: argparse.Namespace) -> None:
     """from image files to tracks, beside DETR with BoT-SORT"""
     images, peer = _images(args), _detr_with_botsort()
-    for name, length in (("diffusiontrack-fast", 200), ("diffusiontrack", 100), ("detr-trackflow", 20)):
+    for name, length in (("diffusiontrack-fast", 300), ("diffusiontrack", 150), ("detr-trackflow", 35)):
         ours = _file_to_tracks(create_tracker(name), images[0].parents[1], length)
-        paths = iter(images)
-        report(f"`{name}`, a frame", ours, "DETR and BoT-SORT", seconds(lambda paths=paths: peer(next(paths)), 15))  # type: ignore[misc]
+        theirs = seconds(lambda: list(map(peer, images[:10])), repeats=3) / 10
+        report(f"`{name}`, a frame", ours, "DETR and BoT-SORT", theirs)
 
 
 class _Timed:

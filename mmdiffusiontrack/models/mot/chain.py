@@ -12,6 +12,7 @@ from mmengine.config import Config
 from mmengine.structures import InstanceData
 from torchvision.ops import batched_nms
 
+from mmdiffusiontrack.association.appearance import colour_embeddings
 from mmdiffusiontrack.association.classes import labels_of
 from mmdiffusiontrack.association.distances import DistanceEstimator, DistanceNetwork
 from mmdiffusiontrack.errors import InputError
@@ -39,6 +40,7 @@ class TrackingChain(BaseMOTModel):
         score_exponent: Scores are raised to this, for detectors whose false alarms score near 1.
         min_score: Weaker detections, after that, are dropped.
         nms_thr: If given, suppresses overlapping detections, for detectors that do not.
+        colours: Whether the objects' colours serve a TrackFlow tracker as its appearance cue.
     """
 
     def __init__(
@@ -51,14 +53,11 @@ class TrackingChain(BaseMOTModel):
         score_exponent: float = 1.0,
         min_score: float = 0.05,
         nms_thr: float | None = None,
+        colours: bool = False,
     ) -> None:
         super().__init__()
-        self.classes, self.score_exponent, self.min_score, self.nms_thr = (
-            tuple(classes),
-            score_exponent,
-            min_score,
-            nms_thr,
-        )
+        self.classes, self.colours = tuple(classes), colours
+        self.score_exponent, self.min_score, self.nms_thr = score_exponent, min_score, nms_thr
         self.kept_labels = torch.tensor(labels_of(keep or classes, classes))
         self.detector = FrameModel(**detector)
         self.tracker = MODELS.build(tracker)
@@ -86,6 +85,8 @@ class TrackingChain(BaseMOTModel):
             clock = {"frame_id": frame.frame_id, "time": time, "fps": fps}
             found = self._detect(image, clock)
             self._add_distances(found, image, frame.frame_id, fps)
+            if self.colours:
+                found.embeds = torch.from_numpy(colour_embeddings(image, found.bboxes.numpy()))
             sample = DetDataSample(metainfo=clock | {"camera_motion": frame.get("camera_motion")}, pred_instances=found)
             sample.set_field(image, "image", field_type="metainfo")
             frame.pred_track_instances = self.tracker.track(model=self, img=None, data_sample=sample)
