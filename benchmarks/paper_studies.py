@@ -5,6 +5,7 @@ Prints a table of HOTA over three inference seeds for each, and plots them. Fini
 
 import argparse
 import json
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -33,7 +34,8 @@ from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
 
 CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-two-pass.py"
-SEEDS, TUNING_STEPS = 3, 500
+SEEDS, TUNING_STEPS = 3, 400
+STRIDE = 3  # every third frame, which is quicker, and moves objects far enough for the priors to matter
 BOXES, STEPS, SHAKES = (16, 32, 64), (1, 2, 4), (0, 0.02, 0.05)
 # Each study's lines, and for each point of a line what differs from the config.
 STUDIES = {
@@ -82,10 +84,11 @@ class Study:
         model, videos = runs.build_model(config, "diffusiontrack", "cpu"), []
         for sequence in find_sequences(self.data / "MOT17/val_half_frames"):
             frames = []
-            for number, path in enumerate(sequence.images):
+            for number, path in enumerate(sequence.images[::STRIDE]):
                 canvas, scale = letterbox(read_image(path), config.test_size, 32)
                 pyramid = model.neck(model.backbone(normalised(model.data_preprocessor, torch.from_numpy(canvas))))
                 facts = {"frame_id": number, "scale_factor": scale, "batch_input_shape": canvas.shape[:2]}
+                facts["fps"] = sequence.fps / STRIDE
                 features = FeatureTable.of([level.to(self.dtype) for level in pyramid], model.track_head.strides)
                 frames.append((features, model.seed_head(pyramid).top(0), DetDataSample(metainfo=facts)))
             videos.append((sequence, frames))
@@ -128,8 +131,10 @@ class Study:
                 size = torch.tensor(read_image(sequence.images[0]).shape[1::-1], dtype=torch.float32)
                 boxes = shaken(torch.from_numpy(found.bboxes), share, size, generator).numpy()
                 detections = Boxes.of(found.frames, found.ids, boxes, scores=found.scores)
-                found = track_detections(create_tracker("bytetrack"), detections, sequence.fps)
-            results[sequence.name] = (read_tracks(sequence.labels), found)
+                found = track_detections(create_tracker("bytetrack"), detections, sequence.fps / STRIDE)
+            truth = read_tracks(sequence.labels)
+            truth = truth[truth.frames % STRIDE == 1]
+            results[sequence.name] = (replace(truth, frames=truth.frames // STRIDE + 1), found)
         return key, common.hota(results)
 
 

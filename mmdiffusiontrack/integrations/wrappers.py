@@ -50,6 +50,8 @@ class FlowWrapper:
         self.least_logit = math.log(link_probability / (1 - link_probability))
         self.max_lost_seconds, self.fps, self.match_across_classes = max_lost_seconds, fps, match_across_classes
         super().__init__(**options)
+        if self.memory is not None:
+            self.kf = _IdleFilter()
 
     def reset(self) -> None:
         super().reset()  # type: ignore[misc]
@@ -99,22 +101,16 @@ class FlowWrapper:
 
         if self.max_lost_seconds is not None:
             self.num_frames_retain = max(round(self.max_lost_seconds * fps), 2)
-        # Parents neither predict nor notice gaps without a detection, so they get one that is too weak to use.
-        nothing = InstanceData(
-            bboxes=clean.bboxes.new_tensor([[0, 0, 1, 1]]),
-            scores=clean.scores.new_full((1,), -1),
-            labels=labels.new_zeros(1),
-        )
         self._links = None
         for missed in range(self._last_frame + 1, frame_id):
             if not self.tracks:
                 break
-            run_parent(missed, nothing)
+            run_parent(missed, _nothing(clean))
         self._columns = _ColumnFinder(clean)
         if self.memory is not None and observed is not None:
-            self.memory.table.keep(np.isin(self.memory.table.ids, list(self.tracks)))
+            self.memory.table.keep(np.array([i in self.tracks for i in self.memory.table.ids.tolist()], bool))
             self._links = self.memory.candidates(observed, within_class=True)
-        result = run_parent(frame_id, clean if len(clean) else nothing)
+        result = run_parent(frame_id, clean if len(kept) else _nothing(clean))
 
         columns = self._columns(result.bboxes, result.scores, result.labels)
         if observed is not None:
@@ -187,6 +183,24 @@ class FlowWrapper:
                 for history in track.values():
                     if isinstance(history, list):
                         del history[:-needed]
+
+
+def _nothing(like: InstanceData) -> InstanceData:
+    """Parents neither predict nor notice gaps without a detection, so they get this one, which is too weak to use."""
+    bboxes, scores = like.bboxes.new_tensor([[0, 0, 1, 1]]), like.scores.new_full((1,), -1)
+    return InstanceData(bboxes=bboxes, scores=scores, labels=like.labels.new_zeros(1))
+
+
+class _IdleFilter:
+    """Stands in for a parent's Kalman filter, which takes half of its time and serves only the IoU cost."""
+
+    def initiate(self, box: np.ndarray) -> tuple[np.ndarray, None]:
+        return np.zeros(8), None
+
+    def update(self, mean: np.ndarray, *_: Any) -> tuple[np.ndarray, None]:
+        return mean, None
+
+    predict = update
 
 
 class _ColumnFinder:
@@ -263,8 +277,6 @@ class FlowSORT(FlowWrapper):
         if self.memory is None:
             return super()._track(*args, **kwargs)
         given = dict(zip(self.positional, args, strict=False)) | kwargs
-        if not hasattr(self, "kf"):
-            self.kf = getattr(self, "motion", None) or given["model"].motion
         found = given["data_sample"].get(self.detections_field)
         found = found[found.scores > self.obj_score_thr]
         owners = self._assign_by_flow(list(self.tracks), found.bboxes, found.labels, found.scores)[1]

@@ -52,6 +52,7 @@ def paper(args: argparse.Namespace) -> None:
 
     for model.precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(device)]:
         model.eval()
+        tracker.reset()
         for title, tracker.num_passes, tracker.keep_share in (("two passes", 2, 1), ("one pass, pruned", 1, 0.25)):
             taken = seconds(track_frame)
             assert len(tracker.denoising[0].starts) == tracker.num_passes
