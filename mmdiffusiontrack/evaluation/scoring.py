@@ -1,6 +1,8 @@
 """HOTA, CLEAR and Identity, computed by TrackEval."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ FIELDS = {
 COUNTS = {"IDSW": "IDSW", "CLR_FP": "FP", "CLR_FN": "FN"}
 
 Scores = dict[str, float]
+Spread = Callable[[Any, list[Any]], Iterable[Any]]  # as `map`, but in any order
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,14 @@ class Report:
     sequences: dict[str, dict[str, Scores]]  # by sequence, then class
 
 
-def score(sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...] = tuple(FIELDS)) -> Report:
+def score(
+    sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...] = tuple(FIELDS), spread: Spread = map
+) -> Report:
     """Score what counts of each sequence (outer keys) and class (inner keys, the same for all)."""
-    require("trackeval", extra="lite")
-    import trackeval.metrics
-
-    metrics = {name: getattr(trackeval.metrics, name)({"PRINT_CONFIG": False}) for name in metric_names}
-    raw: dict[str, dict[str, Any]] = {}
-    for sequence, classes in sequences.items():
-        for class_name, scored in classes.items():
-            data = _as_trackeval_data(scored)
-            raw.setdefault(class_name, {})[sequence] = {
-                name: metric.eval_sequence(data) for name, metric in metrics.items()
-            }
+    metrics = _metrics(metric_names)
+    jobs = [(name, kind, scored) for name, classes in sequences.items() for kind, scored in classes.items()]
+    found = dict(spread(partial(_score_one, metric_names), jobs))
+    raw = {kind: {name: found[name, kind] for name in sequences} for kind in next(iter(sequences.values()))}
 
     def combine(method: str, parts: dict[str, Any]) -> dict[str, Any]:
         return {
@@ -57,6 +55,18 @@ def score(sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...]
             for sequence, classes in sequences.items()
         },
     )
+
+
+def _metrics(names: tuple[str, ...]) -> dict[str, Any]:
+    require("trackeval", extra="lite")
+    import trackeval.metrics
+
+    return {name: getattr(trackeval.metrics, name)({"PRINT_CONFIG": False}) for name in names}
+
+
+def _score_one(metric_names: tuple[str, ...], job: tuple[str, str, Scored]) -> tuple[tuple[str, str], dict[str, Any]]:
+    data = _as_trackeval_data(job[2])
+    return job[:2], {name: metric.eval_sequence(data) for name, metric in _metrics(metric_names).items()}
 
 
 def _as_trackeval_data(scored: Scored) -> dict[str, Any]:

@@ -91,7 +91,9 @@ def wrappers(args: argparse.Namespace) -> None:
         del parent["weights"]
         configs = tracker_config(f"{name}-trackflow"), parent
         for title in [title for title in ("MOT17", "DanceTrack", "100 objects") if title in inputs]:
-            ours, theirs = _per_frame([frames[:200] for frames in inputs[title]], *(lambda config=config: Bare(config) for config in configs))
+            ours, theirs = _per_frame(
+                [frames[:200] for frames in inputs[title]], *(lambda config=config: Bare(config) for config in configs)
+            )
             report(f"`{name}-trackflow`, a frame of {title}", ours, "its parent", theirs)
 
 

@@ -60,12 +60,17 @@ def paper(args: argparse.Namespace) -> None:
 
 
 def precision(args: argparse.Namespace) -> None:
-    """what bfloat16 would cost the shipped DiffusionTrack's head in HOTA"""
-    config_file, weights = NETWORKS["diffusiontrack"]
-    for name in ("float32", "bfloat16"):
-        options = {"model.precision": name, "data_root": str(args.data), "log_level": "ERROR"}
-        hota = runs.test(runs.load_config(config_file, options, str(args.scratch)), weights)["mot/HOTA"]
-        print(f"| HOTA {hota:.2f} in {name} | | | | |")
+    """what each precision costs `diffusiontrack-fast` in HOTA, through `tools/test.py`'s code"""
+    config_file, weights = NETWORKS["diffusiontrack-fast"]
+    floats: dict[str, Any] = {
+        name: {"model.precision": name, "model.backbone.int8": False} for name in ("float32", "bfloat16")
+    }
+    for name, options in (floats | {"int8, the default": {}}).items():
+        config = runs.load_config(
+            config_file, options | {"data_root": str(args.data), "log_level": "ERROR"}, str(args.scratch)
+        )
+        start, hota = time.perf_counter(), runs.test(config, weights)["mot/HOTA"]
+        report(f"`diffusiontrack-fast` on torch in {name}: HOTA {hota:.2f}", time.perf_counter() - start)
 
 
 @torch.no_grad()

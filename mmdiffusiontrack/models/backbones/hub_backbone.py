@@ -1,6 +1,7 @@
 """Frozen backbones whose weights stay on Hugging Face."""
 
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -40,14 +41,18 @@ class Int8HubBackbone(HubBackbone):
     """A frozen ResNet that runs in 8-bit integers on a CPU, and in floating point elsewhere.
 
     It measures its activations on the first images of training. Checkpoints keep the result.
+
+    Args:
+        int8: If False, or if the optional `onnx` is missing, it runs in floating point on a CPU too.
     """
 
     CALIBRATION_IMAGES = 24
     ranges: Tensor
     measured: Tensor
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, int8: bool = True, **options: Any) -> None:
         super().__init__(**options)
+        self.int8 = int8 and find_spec("onnx") is not None
         self.register_buffer("ranges", torch.zeros(len(Int8Network(self.network).rounded), 2))
         self.register_buffer("measured", torch.tensor(0))
         self.register_load_state_dict_post_hook(_forget_session)
@@ -57,7 +62,7 @@ class Int8HubBackbone(HubBackbone):
 
     @property
     def keeps_precision(self) -> bool:
-        return self.ranges.is_cpu or bool(self.measured < self.CALIBRATION_IMAGES)
+        return (self.int8 and self.ranges.is_cpu) or bool(self.measured < self.CALIBRATION_IMAGES)
 
     def graph(self) -> Any:
         return Int8Network(self.network).graph(self.ranges)

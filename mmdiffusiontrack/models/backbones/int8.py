@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, fx, nn
 
-from mmdiffusiontrack.errors import InputError, require
+from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.graphs import OPSET
 
 WEIGHT_STEPS = 63  # 7 bits: without VNNI, a CPU's sums of two full 8-bit products overflow
@@ -50,7 +50,6 @@ class Int8Network:
 
     def graph(self, ranges: Tensor) -> Any:
         """An ONNX model from float `images` to float `maps0`, `maps1`..., given `measure`'s result."""
-        require("onnx", extra="lite")
         from onnx import TensorProto, helper, numpy_helper
 
         nodes: list[Any] = []

@@ -32,7 +32,7 @@ def export_diffusiontrack(model: DiffusionTrack) -> dict[str, Any]:
     images = normalised(model.data_preprocessor, canvas)
     maps = {f"maps{level}": values for level, values in enumerate(model.backbone(images))}
     axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ("images", *maps)}
-    if isinstance(model.backbone, Int8HubBackbone):
+    if isinstance(model.backbone, Int8HubBackbone) and model.backbone.int8:
         backbone = model.backbone.graph()
     else:
         network = model.backbone.network if isinstance(model.backbone, HubBackbone) else model.backbone
