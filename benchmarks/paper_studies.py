@@ -60,7 +60,8 @@ STUDIES = {
         "": {
             "two": {},
             "one": {"tracker": {"num_passes": 1}},
-            "one, pruned": {"tracker": {"num_passes": 1, "keep_share": 0.25, "num_proposals": 128}},
+            "one, 128 boxes": {"tracker": {"num_passes": 1, "num_proposals": 128}},
+            "one, 128 boxes pruned to 32": {"tracker": {"num_passes": 1, "keep_share": 0.25, "num_proposals": 128}},
         }
     },
 }

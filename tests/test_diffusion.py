@@ -7,7 +7,7 @@ from conftest import tiny_config
 from mmdet.structures import DetDataSample, TrackDataSample
 from mmengine.structures import InstanceData
 from test_ops import random_boxes
-from torchvision.ops import sigmoid_focal_loss
+from torchvision.ops import nms, sigmoid_focal_loss
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
@@ -192,4 +192,5 @@ def test_pruning_keeps_the_best_pairs_and_one_pass_keeps_ids(scenes, tmp_path):
     early, late = model.tracker.denoising[0].stages
     assert late.boxes.shape == (1, 5, 2, 4) and np.intersect1d(first.instances_id, second.instances_id).size
     # An untrained stage leaves its boxes alone.
-    torch.testing.assert_close(late.boxes[0], early.boxes[0, early.log_scores[0].amax((1, 2)).topk(5).indices])
+    distinct = nms(early.boxes[0, :, 1], early.log_scores[0].amax((1, 2)), 0.6)
+    torch.testing.assert_close(late.boxes[0, : len(distinct)], early.boxes[0, distinct[:5]])

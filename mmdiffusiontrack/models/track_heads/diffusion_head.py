@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Generator, Tensor, nn
+from torchvision.ops import nms
 
 from mmdiffusiontrack.models.layers.denoising_stage import DenoisingStage, PairPredictions, TimeEmbedding
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
@@ -16,6 +17,7 @@ from mmdiffusiontrack.ops.paired_boxes import box_iou, to_centre_size, to_corner
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
 
 Part = dict[str, Any] | None
+DUPLICATE_IOU, DISTINCT_WEIGHT = 0.6, 10
 
 
 class PairTargets(NamedTuple):
@@ -92,7 +94,7 @@ class DiffusionTrackHead(nn.Module):
     ) -> list[PairPredictions]:
         """Each stage's predictions for noisy `boxes` (B, N, 2, 4) at diffusion `steps` (B, 2).
 
-        The weakest pairs are dropped from stage to stage, until `keep_share` of them reach the last.
+        Duplicates, and then the weakest pairs, are dropped from stage to stage, until `keep_share` of them reach the last.
         """
         device = features.cells.device
         frames, boxes = frames.to(device), boxes.to(device)
@@ -102,7 +104,7 @@ class DiffusionTrackHead(nn.Module):
         for index, stage in enumerate(self.stages):
             if index and keep_share < 1:
                 count = math.ceil(predictions[0].boxes.shape[1] * keep_share ** (index / (len(self.stages) - 1)))
-                best = predictions[-1].log_scores.amax((2, 3)).topk(count).indices[..., None, None]
+                best = _most_useful(predictions[-1], count)[..., None, None]
                 boxes, queries = boxes.take_along_dim(best, 1), queries.take_along_dim(best, 1)
             centres, sizes = to_centre_size(boxes)
             regions = to_corners(centres, sizes * self.roi_context)
@@ -183,6 +185,14 @@ class DiffusionTrackHead(nn.Module):
             "loss_l1": self.l1_weight * ((boxes - goals).abs() / canvas.repeat(2)).sum() / (2 * count),
             "loss_giou": self.loss_giou(boxes, goals, count),
         }
+
+
+def _most_useful(predicted: PairPredictions, count: int) -> Tensor:
+    """Indices (B, count) of the best pairs. Distinct ones come first, or copies of a few objects would fill them."""
+    ranks = predicted.log_scores.amax((2, 3)).exp()
+    for boxes, scores in zip(predicted.boxes, ranks, strict=True):
+        scores[nms(boxes[:, 1], scores, DUPLICATE_IOU)] *= DISTINCT_WEIGHT
+    return ranks.topk(count).indices
 
 
 def _part(config: Part, default_type: str) -> dict[str, Any]:
