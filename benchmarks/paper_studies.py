@@ -164,6 +164,7 @@ def report(scores: dict[str, float], picture: Path) -> None:
             if index < len(panels):
                 panels[index].errorbar(columns, means, deviations, fmt="o-" if name else "o", capsize=3, label=name)
                 panels[index].set(xlabel=title, ylabel="HOTA", xmargin=0.15)
+                panels[index].tick_params("x", labelsize=8)
         if len(lines) > 1:
             panels[index].legend()
     figure.savefig(picture, dpi=80)

@@ -21,6 +21,7 @@ from mmdiffusiontrack.errors import InputError
 Denoiser = Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]
 SEED_NMS_THR = 0.6
 SUPPORTING_SEEDS = 300
+SLACK = 1e-6  # seconds, so that the rounding of a clock decides nothing
 SURE_SEED, SURE_SCORE = 0.625, 0.9  # our scores foretell an overlap, so they seldom pass these
 DETECTOR_SCORES = (0.1, 0.95)  # the range that TrackFlow is used to
 # Of the settings that are not shares.
@@ -102,7 +103,7 @@ class OnePass:
         last = table.column("filters", 5 * 4).reshape(-1, 5, 4)
         elapsed_frames = 0 if linker.time is None else (time - linker.time) * linker.fps
         priors = np.stack([kalman.boxes_of(last), kalman.boxes_of(kalman.predict(last, elapsed_frames))], 1)
-        priors = priors[(table.seen == linker.time) | (time - table.seen <= settings.prior_seconds)]
+        priors = priors[(table.seen == linker.time) | (time - table.seen <= settings.prior_seconds + SLACK)]
         chosen = suppress(seeds[:, :4], seeds[:, 4], np.zeros(len(seeds)), settings.seed_score, SEED_NMS_THR)
         stills = seeds[chosen[: settings.max_seeds] if len(chosen) else [0], None, :4].repeat(2, 1)
         anchors = np.concatenate([stills, priors * to_canvas], dtype=np.float32)
@@ -156,7 +157,7 @@ class OnePass:
         boxes[is_seen] += (1 - settings.smoothing) * (observed - boxes)[is_seen]
 
         cover = intersections(boxes[:, None], seen.bboxes).sum(1) / areas(boxes)
-        is_hidden = (time - table.seen <= settings.coast_seconds) & (cover >= settings.coast_cover)
+        is_hidden = (time - table.seen <= settings.coast_seconds + SLACK) & (cover >= settings.coast_cover)
         shown = (table.ids != UNCONFIRMED) & (is_seen | is_hidden)
         scores = table.states[:, SCORE].astype(float) * np.where(is_seen, 1, 0.5)
         return Tracks(table.ids[shown], boxes[shown], scores[shown], table.labels[shown], np.full(shown.sum(), -1))

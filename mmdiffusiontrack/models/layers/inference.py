@@ -1,6 +1,7 @@
 """Fast read-only copies of modules, in the precision that suits the device."""
 
 import copy
+import math
 from typing import TypeVar
 
 import torch
@@ -14,7 +15,8 @@ ModuleT = TypeVar("ModuleT", bound=nn.Module)
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PACK_FROM = 1_000_000  # weights; smaller layers gain nothing
 PACKED_ROWS = 96
-FOLD_UP_TO = 2_500_000  # weights; folding copies them, and larger convolutions have small maps to normalise
+# Weights. Beside packed copies, memory is short: folding copies too, and large convolutions have small maps anyway.
+FOLD_UP_TO = 500_000
 
 
 def has_native_bfloat16(device: torch.device) -> bool:
@@ -49,12 +51,12 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
 
 
-def _fold_batch_norms(module: nn.Module) -> None:
-    if all(parameter.numel() <= FOLD_UP_TO for parameter in module.parameters()):
+def _fold_batch_norms(module: nn.Module, limit: float) -> None:
+    if all(parameter.numel() <= limit for parameter in module.parameters()):
         fuse_conv_bn(module)
     else:
         for child in module.children():
-            _fold_batch_norms(child)
+            _fold_batch_norms(child, limit)
 
 
 def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> ModuleT:
@@ -68,7 +70,7 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
     shared = {id(p): nn.Parameter(p.detach(), requires_grad=False) for p in module.parameters()}
     fast = copy.deepcopy(module, shared)
     fast.eval()
-    _fold_batch_norms(fast)
+    _fold_batch_norms(fast, FOLD_UP_TO if pack else math.inf)
     fast.to(dtype)
     can_pack = (
         pack

@@ -94,7 +94,7 @@ class DiffusionTrackHead(nn.Module):
     ) -> list[PairPredictions]:
         """Each stage's predictions for noisy `boxes` (B, N, 2, 4) at diffusion `steps` (B, 2).
 
-        Duplicates, and then the weakest pairs, are dropped from stage to stage, until `keep_share` of them reach the last.
+        Duplicate and weak pairs are dropped from stage to stage, until `keep_share` of them reach the last.
         """
         device = features.cells.device
         frames, boxes = frames.to(device), boxes.to(device)
