@@ -14,5 +14,5 @@ Models:
       - Task: Object Distance Estimation
         Dataset: KITTI tracking 0002, 0006 and 0016
         Metrics:
-          RMSE: 1.68
-          ALP@1m: 46.4
+          RMSE: 1.48
+          ALP@1m: 52.0

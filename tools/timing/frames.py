@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.io.video import VideoReader, write_video
 from mmdiffusiontrack.visualization.drawing import TrackPainter
 from timing.boxes import BotSort
-from timing.measure import command, crowd, report, seconds
+from timing.measure import command, crowd, in_turns, report, seconds
 
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
 
@@ -106,9 +107,11 @@ def _detr_with_botsort() -> Any:
 def models(args: argparse.Namespace) -> None:
     """from image files to tracks, beside DETR with BoT-SORT"""
     images, peer = _images(args), _detr_with_botsort()
-    for name, length in (("diffusiontrack-fast", 300), ("diffusiontrack", 150), ("detr-trackflow", 35)):
-        ours = _file_to_tracks(create_tracker(name), images[0].parents[1], length)
-        theirs = seconds(lambda: list(map(peer, images[:10])), repeats=3) / 10
+    for name, length in (("diffusiontrack-fast", 70), ("diffusiontrack", 40), ("detr-trackflow", 14)):
+        ours, theirs = in_turns(
+            partial(_file_to_tracks, create_tracker(name), images[0].parents[1], length),
+            lambda: seconds(lambda: peer(images[0]), repeats=7),
+        )
         report(f"`{name}`, a frame", ours, "DETR and BoT-SORT", theirs)
 
 

@@ -32,6 +32,12 @@ def seconds(action: Callable[[], Any], repeats: int = 3) -> float:
     return statistics.median(times[1:])
 
 
+def in_turns(ours: Callable[[], float], theirs: Callable[[], float], rounds: int = 5) -> tuple[float, float]:
+    """The median of each side's seconds. They take turns, so that a change in the machine's speed hits both."""
+    first, second = np.median([(ours(), theirs()) for _ in range(rounds)], 0)
+    return first, second
+
+
 def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 

@@ -19,7 +19,7 @@ from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import CONFIGS, NETWORKS
 from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
 from mmdiffusiontrack.registry import MODELS
-from timing.measure import TOOLS, command, report, seconds
+from timing.measure import TOOLS, command, in_turns, report, seconds
 
 # The authors' code spends these on a frame, at about the rate of a plain float32 linear layer.
 AUTHORS_GFLOP = 1746
@@ -28,14 +28,13 @@ AUTHORS_GFLOP = 1746
 def _authors_seconds(device: torch.device) -> float:
     inputs, weights = torch.randn(512, 320, device=device), torch.randn(81920, 320, device=device)
     gflop = 2e-9 * len(inputs) * weights.numel()  # of the head's largest layer
-    return AUTHORS_GFLOP / gflop * seconds(lambda: torch.nn.functional.linear(inputs, weights), 9)
+    return AUTHORS_GFLOP / gflop * seconds(lambda: torch.nn.functional.linear(inputs, weights), 5)
 
 
 @torch.no_grad()
 def paper(args: argparse.Namespace) -> None:
     """the paper-size DiffusionTrack, beside a stand-in for its authors' code"""
     device = torch.device(args.device)
-    authors = _authors_seconds(device)
     init_default_scope("mmdet")
     model = MODELS.build(runs.load_config(CONFIGS / "_base_/paper.py").model).to(device)
     image, tracker = torch.randn(1, 1, 3, 800, 1440, device=device), model.tracker
@@ -50,11 +49,17 @@ def paper(args: argparse.Namespace) -> None:
         frame = DetDataSample(metainfo={"frame_id": 1, "scale_factor": (1, 1), "batch_input_shape": (800, 1440)})
         model.predict(image, [TrackDataSample(video_data_samples=[frame])], num_proposals=500)
 
+    def time_frame() -> float:
+        start = time.perf_counter()
+        track_frame()  # its results come back to the CPU, so a GPU has finished
+        return time.perf_counter() - start
+
     for model.precision in ["float32", "bfloat16"][: 1 + has_native_bfloat16(device)]:
         model.eval()
         tracker.reset()
         for title, tracker.num_passes, tracker.keep_share in (("two passes", 2, 1), ("one pass, pruned", 1, 0.25)):
-            taken = seconds(track_frame)
+            track_frame()
+            taken, authors = in_turns(time_frame, lambda: _authors_seconds(device), rounds=3)
             assert len(tracker.denoising[0].starts) == tracker.num_passes
             report(f"Paper size, {model.precision}, {title}", taken, "the authors' code", authors)
 
