@@ -67,10 +67,11 @@ def paper(args: argparse.Namespace) -> None:
 def precision(args: argparse.Namespace) -> None:
     """what each precision costs `diffusiontrack-fast` in HOTA, through `tools/test.py`'s code"""
     config_file, weights = NETWORKS["diffusiontrack-fast"]
-    floats: dict[str, Any] = {
+    variants: dict[str, dict[str, Any]] = {
         name: {"model.precision": name, "model.backbone.int8": False} for name in ("float32", "bfloat16")
     }
-    for name, options in (floats | {"int8, the default": {}}).items():
+    variants["int8, the default"] = {}
+    for name, options in variants.items():
         config = runs.load_config(
             config_file, options | {"data_root": str(args.data), "log_level": "ERROR"}, str(args.scratch)
         )
