@@ -5,7 +5,7 @@ from typing import Any
 
 from mmdiffusiontrack.apis import composing, runs
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.exports import write_export
+from mmdiffusiontrack.io.exports import can_export_networks, write_export
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.flow_files import find_flow
 from mmdiffusiontrack.io.shipped import FLOWS, NETWORKS
@@ -29,6 +29,8 @@ def export(
     network = runs.build_model(config, checkpoint or weights, "cpu")
     if isinstance(network, TrackFlow) and not network.scene_clusters:
         return _write_flow(export_flow(network), out)
+    if not can_export_networks():
+        raise InputError("Exporting this model needs torch 2.9 or later, and `pip install onnx onnxscript`.")
     if isinstance(network, DistSynth):
         write_export(out, "DistSynth", _as_bytes(export_distsynth(network)), describe(network, config.size))
     elif isinstance(network, DiffusionTrack) and isinstance(network.tracker, OnePassTracker):

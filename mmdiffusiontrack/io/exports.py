@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,13 @@ FORMAT = 1
 DESCRIPTION = "model.json"
 
 Graph = Callable[..., Sequence[np.ndarray]]  # takes its inputs in order
+
+
+def can_export_networks() -> bool:
+    """They need the exporter that torch 2.9 made its default."""
+    from importlib.metadata import version  # slow to import
+
+    return bool(find_spec("onnxscript")) and [int(part) for part in version("torch").split(".")[:2]] >= [2, 9]
 
 
 def is_export(path: str | Path) -> bool:

@@ -5,9 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.graphs import onnxruntime
 from mmdiffusiontrack.io.shipped import WEIGHTS
 
 FORMAT = 1

@@ -1,8 +1,16 @@
 """ONNX graphs, run on the CPU by ONNX Runtime."""
 
-import onnxruntime
+import ctypes
+import sys
+from pathlib import Path
 
 from mmdiffusiontrack.io.limits import usable_cores
+
+# Under conda, pip's ONNX Runtime would load the system's older C++ library, and conda's OpenCV would then fail.
+if (_conda_library := Path(sys.prefix, "lib/libstdc++.so.6")).exists():
+    ctypes.CDLL(str(_conda_library))
+
+import onnxruntime
 
 OPSET = 18
 

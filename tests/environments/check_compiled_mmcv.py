@@ -41,6 +41,10 @@ def test_the_real_operators_are_used_and_the_stand_in_equals_them():
         )
 
 
+def test_the_command_tracks_frames(scenes, tmp_path):
+    assert "in 8 frames" in python("-m", "mmdiffusiontrack", "track", scenes / "test/c", "--out", "out", cwd=tmp_path)
+
+
 def test_mim_lists_trains_and_tests(scenes, tmp_path):
     assert "mmdiffusiontrack" in python("-m", "mim", "list", cwd=tmp_path)
     (tmp_path / "mine.py").write_text(f"_base_ = 'mmdiffusiontrack::{TINY}'\ntrain_cfg = dict(max_iters=2)")

@@ -105,6 +105,7 @@ def _weights(conv: nn.Conv2d, input_step: np.ndarray) -> list[tuple[np.ndarray, 
     kernel, bias = conv.weight.detach().cpu().numpy(), conv.bias.detach().cpu().numpy()
     # A dead channel's step stays large enough for its bias to fit in 32 bits.
     steps = np.maximum(np.abs(kernel).max((1, 2, 3)) / WEIGHT_STEPS, (np.abs(bias) + 1e-6) / input_step / 2**30)
+    steps = steps.astype(np.float32)  # numpy 1 widens them
     # Each weight passes its rounding error on to the next, whose input is much the same.
     totals = (kernel.reshape(len(kernel), -1) / steps[:, None]).cumsum(1, float).round()
     codes = np.diff(totals, axis=1, prepend=0).reshape(kernel.shape)
