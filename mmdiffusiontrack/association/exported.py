@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class ExportedTracker(Tracker):
         self.one_pass = OnePass(**facts["tracker"] | {"weights": graphs["trackflow"]} | options)
         self._encoder, self._serial_encoder = (open_graph(graphs["encoder"], threads) for threads in (None, 1))
         self._denoiser = open_graph(graphs["denoiser"], threads=1)  # too small to share out
-        self._ahead: deque[tuple[Frame, Future[Any]]] = deque()
+        self._next: tuple[np.ndarray, Future[Any]] | None = None  # the image last yielded, and its encoding
         super().__init__(fps)
 
     def reset(self) -> None:
@@ -58,17 +59,15 @@ class ExportedTracker(Tracker):
 
     def looking_ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """Each core encodes a frame of its own, which is faster than all sharing each, and hides the other work."""
-        count, self._ahead = min(usable_cores(), MAX_ENCODERS), deque()
-        ahead = self._ahead
+        count = min(usable_cores(), MAX_ENCODERS)
         with ThreadPoolExecutor(count) as pool:
-            for frame in frames:
-                ahead.append((frame, pool.submit(self._encode, self._serial_encoder, frame[0])))
-                if len(ahead) > count + 1:
-                    yield ahead[0][0]
-                    ahead.popleft()
-            while ahead:
-                yield ahead[0][0]
-                ahead.popleft()
+            started = ((frame, pool.submit(self._encode, self._serial_encoder, frame[0])) for frame in frames)
+            queue = deque(islice(started, count + 2))
+            while queue:
+                frame, encoding = queue.popleft()
+                self._next = frame[0], encoding
+                yield frame
+                queue.extend(islice(started, 1))
 
     def _encode(self, encoder: Graph, image: np.ndarray) -> tuple[Any, ...]:
         canvas, scale = letterbox(image, self.size, divisor=32)
@@ -78,10 +77,10 @@ class ExportedTracker(Tracker):
         self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
         image = only_frame(frame, detections, cues)
-        is_started = self._ahead and self._ahead[0][0][0] is frame
-        shape, scale, cells, levels, seeds = (
-            self._ahead[0][1].result() if is_started else self._encode(self._encoder, image)
-        )
+        if self._next and self._next[0] is frame:
+            shape, scale, cells, levels, seeds = self._next[1].result()
+        else:
+            shape, scale, cells, levels, seeds = self._encode(self._encoder, image)
         earlier = self._previous[1] if self._previous and self._previous[0] == shape else cells
 
         def denoise(*inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

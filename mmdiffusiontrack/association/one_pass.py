@@ -29,10 +29,10 @@ RANGES: dict[str, tuple[float, float]] = {
     "max_seeds": (1, 1000),
     "prior_seconds": (0, 60),
     "step": (0, 999),
+    "detection_score": (0, 0.85),
     "coast_seconds": (0, 60),
     "seed": (0, 2**32),
 }
-RANGES["detection_score"] = (0, 0.85)
 
 
 @dataclass(frozen=True)
