@@ -71,7 +71,7 @@ class Peer(Tracker):
         self.name, self.settings = name, settings
         super().__init__(fps=30)
 
-    def _track(self, time, detections, labels, cues, frame, camera_motion) -> Tracks:
+    def _track(self, clock, detections, labels, cues, frame, camera_motion) -> Tracks:
         if self.time is None:
             self.peer = make_peer(self.name, self.fps, **self.settings)
         found = self.peer.update(peer_input(detections))

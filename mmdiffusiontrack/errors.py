@@ -7,6 +7,10 @@ class InputError(ValueError):
     """A file, array or option cannot be used. The message names the cause."""
 
 
+class InputWarning(UserWarning):
+    """Input was used, but not all of it, or not as it stood."""
+
+
 class MissingPackageError(ImportError):
     """An optional part of the stack is not installed."""
 

@@ -14,7 +14,7 @@ from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.apis.graphs import shipped_graphs
 from mmdiffusiontrack.apis.sequences import SequenceRun
 from mmdiffusiontrack.datasets.scenes import Scene
-from mmdiffusiontrack.io.exports import open_graph
+from mmdiffusiontrack.io.exports import GraphFile
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import NETWORKS
 from mmdiffusiontrack.io.sources import find_sources
@@ -50,13 +50,13 @@ def test_the_graphs_equal_torch_at_any_size_and_number_of_boxes(tiny, shape, cou
     for canvas in canvases:
         pyramid = model.neck(model.backbone(normalised(model.data_preprocessor, canvas)))
         tables.append(FeatureTable.of(pyramid, model.track_head.strides))
-        cells, levels, seeds = open_graph(folder / "encoder.onnx")(canvas.numpy())
+        cells, levels, seeds = GraphFile(folder / "encoder.onnx")(canvas.numpy())
         np.testing.assert_allclose(cells, tables[-1].cells, atol=1e-3)
         np.testing.assert_allclose(seeds[:, 4], model.seed_head(pyramid).top(0)[:, 4], atol=1e-5)
     corners = torch.rand(count, 2, 2) * 300 - 50
     inputs = torch.cat([corners, corners + 300 * torch.rand(count, 2, 2) + 2], 2), torch.randn(count, 2, 4)
     inputs += (torch.tensor([7 * count]),)
-    found = open_graph(folder / "denoiser.onnx")(tables[0].cells.numpy(), cells, levels, *(v.numpy() for v in inputs))
+    found = GraphFile(folder / "denoiser.onnx")(tables[0].cells.numpy(), cells, levels, *(v.numpy() for v in inputs))
     boxes, scores = denoise_once(model.track_head, tables[0].followed_by(tables[1]), *inputs)
     np.testing.assert_allclose(found[0], boxes, atol=0.05)
     np.testing.assert_allclose(found[1], scores, atol=1e-3)

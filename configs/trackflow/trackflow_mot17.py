@@ -1,7 +1,5 @@
-# The shipped `trackflow-mot17`: the first halves of MOT17's training set.
-_base_ = ["../_base_/trackflow.py"]
-
-model = dict(settings=dict(camera_motion="boxes"))
+# The shipped `trackflow-mot17`: the general weights, fine-tuned on the first halves of MOT17's training set.
+_base_ = ["../_base_/trackflow_fine-tuning.py"]
 
 mot17 = dict(
     type="mmdiffusiontrack.MOTLabels",
@@ -12,5 +10,5 @@ mot17 = dict(
 )
 # The YOLOX detector was trained on these frames and is too clean there, so simulated detectors join it.
 sources = [dict(mot17, detections="detections/MOT17-train"), dict(mot17)]
-train_dataloader = dict(dataset=dict(sources=sources, clips=dict(stretch=0, rescore=0.1, skip_frames=0.25, shake=0.2)))
+train_dataloader = dict(dataset=dict(sources=sources, clips=dict(skip_frames=0.25, shake=0.2)))
 val_dataloader = dict(dataset=dict(sources=[dict(sources[0], half="second")]))

@@ -1,10 +1,22 @@
-# The paper's form of the cost, on the general model's data.
-_base_ = ["trackflow_general.py"]
+# The shipped `trackflow-paper`: the paper's form of the cost. Like the paper's, it learns from pedestrians alone.
+_base_ = ["trackflow_mot17.py"]
 
-model = dict(
-    encoder=dict(type="mmdiffusiontrack.TemporalFusionEncoder", window=8, channels=64),
-    flow=dict(num_blocks=16, layers=["autoregressive", "actnorm", "residual"], hidden=64),
-    linker=dict(type="mmdiffusiontrack.SoftmaxLinker", temperature=2.0),
-    likelihood_weight=1.0,
+load_from = None
+model = dict(_delete_=True, type="mmdiffusiontrack.PaperTrackFlow", cues=["distance"])
+
+mot17 = _base_.mot17
+train_dataloader = dict(
+    dataset=dict(
+        sources=[
+            dict(mot17, detections="detections/MOT17-train", weight=2),
+            dict(mot17, weight=2),
+            dict(type="mmdiffusiontrack.SimulatedScenes", kinds=dict(walkers=1)),
+        ],
+        streams=32,
+        steps=1,
+        batches=2000,
+        clips=dict(skip_frames=0.1, retime=0.1, shake=0.15, any_detector=0, rescore=0, compensate=0, appearance=0),
+    )
 )
-optim_wrapper = dict(optimizer=dict(lr=1e-3))
+train_cfg = dict(max_epochs=3)
+optim_wrapper = dict(optimizer=dict(_delete_=True, type="Adam", lr=1e-3, foreach=True))

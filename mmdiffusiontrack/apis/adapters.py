@@ -17,6 +17,7 @@ from mmengine.structures import InstanceData
 
 from mmdiffusiontrack.apis.composing import class_names, test_pipeline
 from mmdiffusiontrack.association.classes import labels_of
+from mmdiffusiontrack.association.clock import Clock
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.association.tracker import Tracker, only_frame
 from mmdiffusiontrack.errors import InputError
@@ -31,11 +32,12 @@ class _Adapter(Tracker):
 
     def reset(self) -> None:
         super().reset()
-        self._frame_id = 0
+        self._last: dict[str, Any] = {}
 
-    def _clock(self, time: float) -> dict[str, Any]:
-        frames = 0 if self.time is None else self._frame_id + max(round((time - self.time) * self.fps), 1)
-        return {"frame_id": frames, "time": time, "fps": self.fps}
+    def _metainfo(self, clock: Clock) -> dict[str, Any]:
+        """Frames are counted at the rate that they really come at."""
+        frames = self._last["frame_id"] + max(round(clock.elapsed / clock.period), 1) if self._last else 0
+        return {"frame_id": frames, "time": self._last["time"] + clock.elapsed if self._last else 0.0, "fps": 1 / clock.period}
 
 
 def _numbered_from_one(tracks: Tracks, tracker: Any) -> Tracks:
@@ -54,7 +56,7 @@ class DetectionAdapter(_Adapter):
         super().__init__(fps)
 
     def _track(
-        self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
+        self, clock: Clock, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
         if camera_motion is not None:
             raise InputError("mmdet's trackers take no camera motion. The model trackflow does.")
@@ -69,11 +71,17 @@ class DetectionAdapter(_Adapter):
                 values, len(rows), name, 2 if name == "appearance" else 1
             ).copy()
         found = InstanceData(**{name: torch.from_numpy(values) for name, values in fields.items()})
-        sample = DetDataSample(metainfo=self._clock(time), pred_instances=found)
+        metainfo, size = self._metainfo(clock), self._image_size(frame)
+        sample = DetDataSample(metainfo=metainfo | {"ori_shape": size and size[::-1]}, pred_instances=found)
         tracks = to_tracks(self.tracker.track(model=None, img=None, data_sample=sample))
-        self._frame_id = sample.frame_id
+        self._last = metainfo
         exact = rows[tracks.detection_indices]
-        return _numbered_from_one(replace(tracks, bboxes=exact[:, :4], scores=exact[:, 4]), self.tracker)
+        boxes = tracks.bboxes if getattr(self.tracker, "correct_boxes", False) else exact[:, :4]
+        return _numbered_from_one(replace(tracks, bboxes=boxes, scores=exact[:, 4]), self.tracker)
+
+    def explain_silence(self, top_score: float) -> str:
+        option = "init_track_thr" if hasattr(self.tracker, "init_track_thr") else "obj_score_thr"
+        return f"{super().explain_silence(top_score)} Here, lower the threshold with --set {option}=SCORE."
 
 
 class FrameAdapter(_Adapter):
@@ -95,11 +103,11 @@ class FrameAdapter(_Adapter):
         super().__init__(fps)
 
     def _track(
-        self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
+        self, clock: Clock, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
-        clock = self._clock(time)
-        instances = self.model(only_frame(frame, detections, cues), clock | {"camera_motion": camera_motion})
-        self._frame_id = clock["frame_id"]
+        metainfo = self._metainfo(clock)
+        instances = self.model(only_frame(frame, detections, cues), metainfo | {"camera_motion": camera_motion})
+        self._last = metainfo
         if self._labels:
             instances = instances[torch.isin(instances.labels, instances.labels.new_tensor(self._labels))]
         tracks = replace(to_tracks(instances), detection_indices=np.full(len(instances), -1))

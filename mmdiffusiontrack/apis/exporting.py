@@ -5,14 +5,17 @@ from typing import Any
 
 from mmdiffusiontrack.apis import composing, runs
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.checkpoints import read_checkpoint
 from mmdiffusiontrack.io.exports import can_export_networks, write_export
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.flow_files import find_flow
 from mmdiffusiontrack.io.shipped import FLOWS, NETWORKS
-from mmdiffusiontrack.models import DiffusionTrack, DistSynth, OnePassTracker, TrackFlow
+from mmdiffusiontrack.models import DiffusionTrack, DistSynth, OnePassTracker
 from mmdiffusiontrack.models.distance.stream import describe, export_distsynth
 from mmdiffusiontrack.models.mot.export import export_diffusiontrack
 from mmdiffusiontrack.models.trackflow.export import export_flow
+from mmdiffusiontrack.models.trackflow.format1_checkpoints import export_format1, is_format1
+from mmdiffusiontrack.models.trackflow.network import FlowNetwork
 
 
 def export(
@@ -26,8 +29,10 @@ def export(
     if config_file.suffix != ".py":
         raise InputError(f"The model must be a config, or one of {', '.join([*NETWORKS, *FLOWS])}, not {model}.")
     config = runs.load_config(config_file, cfg_options)
+    if checkpoint and is_format1(stored := read_checkpoint(checkpoint)["state_dict"]):
+        return _write_flow(export_format1(stored, config.model), out)
     network = runs.build_model(config, checkpoint or weights, "cpu")
-    if isinstance(network, TrackFlow) and not network.scene_clusters:
+    if isinstance(network, FlowNetwork) and not network.scene_clusters:
         return _write_flow(export_flow(network), out)
     if not can_export_networks():
         raise InputError("Exporting this model needs torch 2.9 or later, and `pip install onnx onnxscript`.")

@@ -16,18 +16,18 @@ from mmdiffusiontrack.datasets.association.detector import simulate_detections
 from mmdiffusiontrack.datasets.association.sequences import LabelledSequence, MOTLabels
 from mmdiffusiontrack.errors import InputError, require
 from mmdiffusiontrack.evaluation.files import apply_mot_rules
-from mmdiffusiontrack.evaluation.scoring import score
+from mmdiffusiontrack.evaluation.scoring import Scores, score
 from mmdiffusiontrack.io.files import check_writable, whole_file
-from mmdiffusiontrack.io.shipped import CONFIGS
+from mmdiffusiontrack.io.shipped import CONFIGS, FLOWS
 from mmdiffusiontrack.models.trackflow.export import export_flow
 
 HELD_OUT_EVERY = 3  # sequences
 TUNING_FRAMES = 6000
 RANGES = {
-    "min_score": (0.02, 0.6),
-    "link_probability": (0.03, 0.6),
-    "confirm_probability": (0.2, 0.95),
-    "birth_probability": (0.2, 0.95),
+    "link_probability": (0.03, 0.5),
+    "return_probability": (0.1, 0.8),
+    "confirm_probability": (0.15, 0.8),
+    "birth_probability": (0.3, 0.95),
     "max_lost_seconds": (0.5, 6.0),
 }
 
@@ -37,8 +37,8 @@ class Fitted:
     path: Path
     settings: dict[str, Any]
     held_out: list[str]
-    hota_before: float  # of the general weights
-    hota_after: float
+    before: Scores  # HOTA, IDSW and the rest, of the weights that it started from
+    after: Scores
 
 
 def fit(
@@ -49,15 +49,17 @@ def fit(
     fps: float | None = None,
     epochs: int = 3,
     trials: int = 20,
+    start_from: str = "trackflow",
     cfg_options: dict[str, Any] | None = None,
 ) -> Fitted:
-    """Fine-tune the general weights and tune the settings, then score both on sequences that neither has seen.
+    """Fine-tune TrackFlow and tune the settings, then score both on sequences that neither has seen.
 
     Args:
         labels: A sequence folder, or a folder of them. A lone sequence is split in halves.
         out: Gets `trackflow.onnx`.
         detections: A file or a folder of `<sequence>.txt`. If None, they are simulated.
         held_out: Names or glob patterns of the sequences to score on. By default, every third.
+        start_from: Shipped weights by name, or a checkpoint.
     """
     require("trackeval", extra="lite")
     if epochs < 1 or trials < 0:
@@ -75,16 +77,17 @@ def fit(
     check_writable(out)
 
     options = {
-        "load_from": "trackflow",
+        "load_from": start_from,
         "train_dataloader.dataset.sources": [{"type": "mmdiffusiontrack.MOTLabels", **training}],
         "train_cfg.max_epochs": epochs,
     }
     config = runs.load_config(CONFIGS / "_base_/trackflow_fit.py", (cfg_options or {}) | options, str(out / "training"))
     model = runs.train(config).model
+    first = start_from if start_from in FLOWS else export_flow(runs.build_model(config, start_from, "cpu"))
     model.settings = _tune((out / "training/trackflow.onnx").read_bytes(), for_tuning, trials)
     with whole_file(path := out / "trackflow.onnx") as partial:
         partial.write_bytes(export_flow(model))
-    before, after = (_hota(FlowTracker(weights), for_testing) for weights in ("trackflow", path))
+    before, after = (_scores(FlowTracker(weights), for_testing, "HOTA", "CLEAR") for weights in (first, path))
     suffix = "'s second half" if len(names) == 1 else ""
     return Fitted(path, model.settings, [sequence.name + suffix for sequence in for_testing], before, after)
 
@@ -97,15 +100,16 @@ def _with_detections(sequences: list[LabelledSequence]) -> list[LabelledSequence
     ]
 
 
-def _hota(tracker: FlowTracker, sequences: list[LabelledSequence]) -> float:
+def _scores(tracker: FlowTracker, sequences: list[LabelledSequence], *metrics: str) -> Scores:
     pairs = {}
     for sequence in sequences:
         assert sequence.detections is not None
         found = replace(
             sequence.detections, distances=np.full(len(sequence.detections), np.nan)
         )  # they came from the labels
+        tracker.image_size = sequence.image_size
         pairs[sequence.name] = (sequence.truth, track_detections(tracker, found, sequence.fps))
-    return score(apply_mot_rules(pairs), ("HOTA",)).combined["HOTA"]
+    return score(apply_mot_rules(pairs), metrics).combined
 
 
 def _first_frames(sequence: LabelledSequence, count: int) -> LabelledSequence:
@@ -120,14 +124,10 @@ def _tune(graph: bytes, sequences: list[LabelledSequence], trials: int) -> dict[
 
     def objective(trial: Any) -> float:
         settings = {name: trial.suggest_float(name, *bounds, log=True) for name, bounds in RANGES.items()}
-        return _hota(
-            FlowTracker(graph, camera_motion=trial.suggest_categorical("camera_motion", [None, "boxes"]), **settings),
-            excerpts,
-        )
+        return _scores(FlowTracker(graph, **settings), excerpts, "HOTA")["HOTA"]
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=6))
-    study.enqueue_trial(defaults := FlowTracker(graph).settings)
-    study.enqueue_trial(defaults | {"camera_motion": "boxes"})
+    study.enqueue_trial({name: getattr(FlowTracker(graph).settings, name) for name in RANGES})
     study.optimize(objective, n_trials=trials)
     return study.best_params if trials else {}

@@ -1,12 +1,14 @@
 """Running a tracker over a whole source."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from mmdiffusiontrack.association.clock import WINDOW
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
@@ -15,6 +17,8 @@ from mmdiffusiontrack.io.detections import check_fps
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
 from mmdiffusiontrack.io.sources import Source
+
+MAX_EMPTY_RUN = 1000  # frames without detections that are all tracked. No track outlives a longer run
 
 
 class TrackedFrame(NamedTuple):
@@ -51,8 +55,11 @@ class SequenceRun:
                     f"{source.name} has no frames, which this model or output needs. Give a video or images."
                 )
             source, self._frames = source.open()
-        elif source.video is not None:
-            source = source.open()[0]
+        elif source.video is not None or (source.images and not source.image_size):
+            source, frames = source.open()
+            if not source.image_size and (first := next(frames, None)):  # so that drawing a video changes no track
+                source = replace(source, image_size=(first[0].shape[1], first[0].shape[0]))
+        self._image_size = source.image_size if source.detections else None
         self.is_rate_known = bool(self.fps or source.fps)
         self.rate = check_fps(self.fps if self.fps is not None else source.fps or DEFAULT_FPS)
         self._detections = read_detections(source.detections, source.length) if source.detections else None
@@ -61,7 +68,20 @@ class SequenceRun:
 
     def __iter__(self) -> Iterator[TrackedFrame]:
         clock = self._stamped() if self._frames else self._counted()
-        yield from track_frames(self.tracker, self.rate, clock, self._detections, self._motions)
+        given = self.tracker.image_size
+        self.tracker.image_size = given or self._image_size
+        try:
+            yield from track_frames(self.tracker, self.rate, clock, self._detections, self._motions)
+        finally:
+            self.tracker.image_size = given
+
+    def why_no_tracks(self) -> str:
+        """A sentence for a run that ended with none."""
+        if self._detections is None:
+            return f"The model found none of its classes for long enough: {', '.join(self.tracker.class_names or ())}."
+        if not len(self._detections):
+            return "The file holds no detections."
+        return self.tracker.explain_silence(float(np.nan_to_num(self._detections.scores).max()))
 
     def _counted(self) -> Iterator[tuple[int, float, None]]:
         assert self._detections is not None
@@ -83,9 +103,15 @@ class SequenceRun:
 
 
 def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Iterator[tuple[int, float, None]]:
-    """Each frame's number and time, up to `length`. Without one, the last of a run of empty frames stands for all."""
-    numbers = np.arange(1, length + 1) if length else np.union1d(detections.frames, detections.frames - 1)
-    return ((number, (number - 1) / fps, None) for number in numbers[numbers > 0].tolist())
+    """Each frame's number and time, up to `length`. Without one, the middle of a long empty run is left out."""
+    numbers: Iterable[int] = range(1, (length or 0) + 1)
+    if not length:
+        runs = pairwise([0, *np.unique(detections.frames).tolist()])
+        numbers = chain.from_iterable(
+            range(last + 1, next_ + 1) if next_ - last <= MAX_EMPTY_RUN else [*range(last + 1, last + WINDOW), *range(next_ - 2 * WINDOW, next_ + 1)]
+            for last, next_ in runs
+        )
+    return ((number, (number - 1) / fps, None) for number in numbers)
 
 
 def track_frames(

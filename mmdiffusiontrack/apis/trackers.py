@@ -8,6 +8,7 @@ from mmdiffusiontrack.apis.graphs import shipped_graphs
 from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.detections import check_image_size
 from mmdiffusiontrack.io.exports import is_export
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
 from mmdiffusiontrack.io.shipped import CONFIGS, FLOWS, NETWORKS
@@ -38,7 +39,13 @@ NAMES = (*FRAME_MODELS, *FLOWS, *(name + suffix for name in WRAPPED for suffix i
 
 
 def create_tracker(
-    model: str | Path = "trackflow", fps: float = DEFAULT_FPS, checkpoint: str | Path | None = None, **options: Any
+    model: str | Path = "trackflow",
+    fps: float = DEFAULT_FPS,
+    checkpoint: str | Path | None = None,
+    *,
+    image_size: tuple[float, float] | None = None,
+    clip_boxes: bool = False,
+    **options: Any,
 ) -> Tracker:
     """A tracker for one video at a time.
 
@@ -46,10 +53,17 @@ def create_tracker(
         model: One of NAMES, an exported model, or the config of a detector or tracking model.
         fps: Frames per second, for updates that give no time.
         checkpoint: Weights, in place of the model's own. A config needs them.
+        image_size: Width and height, for updates that give no frame. Without either, the border is inferred.
+        clip_boxes: Whether to report only the part of each box that is in the image.
         options: Settings of the model's tracker. Models that find objects themselves also take those of `_from_frames`.
     """
-    if finds_objects(model):
-        return _from_frames(model, checkpoint, fps, **options)
+    image_size = None if image_size is None else check_image_size(image_size)
+    tracker = (_from_frames if finds_objects(model) else _from_detections)(model, checkpoint, fps, **options)
+    tracker.image_size, tracker.clip_boxes = image_size, clip_boxes
+    return tracker
+
+
+def _from_detections(model: str | Path, checkpoint: str | Path | None, fps: float, **options: Any) -> Tracker:
     config: dict[str, Any] = tracker_config(model) | options | ({"weights": checkpoint} if checkpoint else {})
     if config["type"] == OUR_TRACKER:
         return FlowTracker(fps=fps, **{key: value for key, value in config.items() if key != "type"})

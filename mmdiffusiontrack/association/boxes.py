@@ -37,27 +37,28 @@ def warp_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return to_corners(centres, (boxes[:, 2:] - boxes[:, :2]) @ np.abs(matrix[:, :2]).T)
 
 
-def points_within(centres: np.ndarray, reaches: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Indices (i, j) of each of `points` (M, D) that is within `reaches` (N, D) of `centres` (N, D) on every axis.
+def points_between(bounds: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices (i, j) of each of `points` (M, 2 D) that is below `bounds` (N, 2 D) in every column.
 
+    The last D columns are the negated first D axes, which makes their bounds the lower ones.
     Large inputs are swept along the first axis, so that far pairs are never formed.
     """
-    if len(centres) * len(points) <= ALL_PAIRS_UP_TO:
+    if len(bounds) * len(points) <= ALL_PAIRS_UP_TO:
         # With the short axis first, numpy's inner loops run over the long ones.
-        near = np.abs(np.ascontiguousarray(points.T)[:, None] - centres.T[..., None]) < reaches.T[..., None]
-        return divmod(np.logical_and.reduce(near).ravel().nonzero()[0], len(points) or 1)
-    order = points[:, 0].argsort()
-    swept = points[order].T
-    starts = np.searchsorted(swept[0], centres[:, 0] - reaches[:, 0], "right")
-    counts = np.maximum(np.searchsorted(swept[0], centres[:, 0] + reaches[:, 0]) - starts, 0)
+        return np.logical_and.reduce(points.T.copy()[:, None] < bounds.T[..., None]).nonzero()  # type: ignore[no-any-return]
+    order, axes = points[:, 0].argsort(), points.shape[1] // 2
+    swept = points[order].T.copy()
+    starts = np.searchsorted(swept[0], -bounds[:, axes], "right")
+    counts = np.maximum(np.searchsorted(swept[0], bounds[:, 0]) - starts, 0)
     found, total = [], 0
-    for block in np.array_split(np.arange(len(centres)), counts.sum() // MAX_CANDIDATE_PAIRS + 1):
+    for block in np.array_split(np.arange(len(bounds)), counts.sum() // MAX_CANDIDATE_PAIRS + 1):
         rows = np.repeat(block, counts[block])
         columns = np.arange(len(rows)) + np.repeat(
             starts[block] - (counts[block].cumsum() - counts[block]), counts[block]
         )
-        for axis in range(1, centres.shape[1]):
-            near = np.flatnonzero(np.abs(swept[axis][columns] - centres[:, axis][rows]) < reaches[:, axis][rows])
+        for axis in range(1, axes):
+            values = swept[axis][columns]
+            near = np.flatnonzero((values < bounds[:, axis][rows]) & (-values < bounds[:, axes + axis][rows]))
             rows, columns = rows[near], columns[near]
         found.append((rows, order[columns]))
         if (total := total + len(rows)) > MAX_CANDIDATE_PAIRS:

@@ -4,44 +4,39 @@ from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import points_within
-from mmdiffusiontrack.association.flow_memory import CENTRE, SIZE, Observed, velocities
-from mmdiffusiontrack.association.track_table import UNCONFIRMED, TrackTable
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import as_array
 
 WORKING_WIDTH = 640  # pixels
-MIN_CORNERS, MIN_BOXES = 12, 4
+MIN_CORNERS = 12
+
+View = tuple[np.ndarray, np.ndarray | None]  # a small grey frame, and the corners of its background
 
 
 class CameraFollower:
-    """Takes the motion that a caller gives, or else estimates it from its `source`: "frames", "boxes" or None."""
+    """Takes the motion that a caller gives or else, if it `watches_frames`, measures it there."""
 
-    def __init__(self, source: str | None) -> None:
-        if source not in (None, "frames", "boxes"):
-            raise InputError(f"camera_motion must be 'frames', 'boxes' or None, not {source!r}.")
-        self.source = source
+    def __init__(self, watches_frames: bool) -> None:
+        self.watches_frames = watches_frames
         self.reset()
 
     def reset(self) -> None:
-        self._previous: tuple[np.ndarray, np.ndarray | None] | None = None  # the small grey frame, and its corners
+        self.last_view: View | None = None
 
-    def motion(
-        self, given: Any, frame: Any, observed: Observed, table: TrackTable, last_time: float | None
-    ) -> np.ndarray | None:
+    def motion(self, given: Any, frame: Any, boxes: np.ndarray) -> tuple[np.ndarray | None, View | None]:
+        """The motion, if known, and what to keep as `last_view` once the frame is accepted."""
         if given is not None:
-            self.reset()
             matrix = as_array(given, "camera_motion")
             if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or not 0.01 < np.linalg.det(matrix[:, :2]) < 100:
                 raise InputError("camera_motion must be a (2, 3) affine matrix of finite numbers, near the identity.")
-            return matrix
-        if self.source == "frames":
-            if frame is None:
-                raise InputError("camera_motion='frames' needs each frame's image.")
-            return self._from_frame(frame, observed.rows)
-        return _from_boxes(observed, table, last_time) if self.source == "boxes" else None
+            return matrix, None
+        if not self.watches_frames:
+            return None, None
+        if frame is None:
+            raise InputError("camera_motion='frames' needs each frame's image.")
+        return self._from_frame(frame, boxes)
 
-    def _from_frame(self, frame: Any, boxes: np.ndarray) -> np.ndarray | None:
+    def _from_frame(self, frame: Any, boxes: np.ndarray) -> tuple[np.ndarray | None, View]:
         """Follow corners of the background by optical flow, and fit a rotation, zoom and shift to them."""
         import cv2  # slow to import, and tracking on boxes does without
 
@@ -52,34 +47,16 @@ class CameraFollower:
         size = [max(round(side * zoom), 1) for side in frame.shape[1::-1]]
         grey = cv2.cvtColor(cv2.resize(frame, size), cv2.COLOR_BGR2GRAY)
         background = np.full_like(grey, 255)
-        for centre, extent in zip(boxes[:, CENTRE] * zoom, boxes[:, SIZE] * zoom, strict=True):
-            cv2.rectangle(
-                background, (centre - extent / 2).astype(int), (centre + extent / 2).astype(int), 0, cv2.FILLED
-            )
-        previous, self._previous = self._previous, (grey, cv2.goodFeaturesToTrack(grey, 150, 0.01, 12, mask=background))
+        for box in (boxes[:, :4] * zoom).astype(int):
+            cv2.rectangle(background, box[:2], box[2:], 0, cv2.FILLED)
+        previous, view = self.last_view, (grey, cv2.goodFeaturesToTrack(grey, 150, 0.01, 12, mask=background))
         if previous is None or previous[1] is None or previous[0].shape != grey.shape:
-            return None
+            return None, view
         moved, status, _ = cv2.calcOpticalFlowPyrLK(
             previous[0], grey, previous[1], previous[1].copy(), winSize=(15, 15)
         )
         found = status.ravel() == 1
         if found.sum() < MIN_CORNERS:
-            return None
+            return None, view
         matrix, inliers = cv2.estimateAffinePartial2D(previous[1][found], moved[found], ransacReprojThreshold=1.0)
-        return None if matrix is None or inliers.sum() < MIN_CORNERS else matrix / [1, 1, zoom]
-
-
-def _from_boxes(observed: Observed, table: TrackTable, last_time: float | None) -> np.ndarray | None:
-    """The shift that most active tracks share, beyond their own velocities."""
-    states, found = table.states[(table.seen == last_time) & (table.ids != UNCONFIRMED)], observed.rows
-    if last_time is None or min(len(states), len(found)) < MIN_BOXES:
-        return None
-    expected = np.column_stack([states[:, CENTRE] + velocities(states) * (observed.time - last_time), states[:, 3]])
-    points = found[:, [0, 1, 3]]
-    rows, columns = points_within(expected, expected[:, 2:] * [0.7, 0.5, 0.15], points)
-    offsets = points[columns] - expected[rows]
-    order = np.lexsort((np.abs(offsets).sum(1), rows))
-    nearest = order[np.unique(rows[order], return_index=True)[1]]
-    if len(nearest) < MIN_BOXES:
-        return None
-    return np.column_stack([np.eye(2), np.median(offsets[nearest, :2], axis=0)])
+        return (None if matrix is None or inliers.sum() < MIN_CORNERS else matrix / [1, 1, zoom]), view

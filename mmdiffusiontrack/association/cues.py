@@ -64,3 +64,22 @@ def prepare_cues(given: dict[str, Any], known: dict[str, NumberCue], count: int)
     if unknown := given.keys() - known.keys():
         raise InputError(f"These weights know the cues {list(known)}, but not {sorted(unknown)}. Fit ones that do.")
     return {name: known[name].prepare(values, count, name) for name, values in given.items()}
+
+
+def cue_inputs(
+    cues: dict[str, NumberCue],
+    kept: dict[str, np.ndarray],
+    new: dict[str, np.ndarray],
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
+    """The network's input `cues`, for links between the tracks that have `kept` values and the `new` detections."""
+    count = len(cues)
+    inputs = np.zeros((len(rows), 4 + 2 * count), np.float32)
+    inputs[:, count : count + 4] = 1
+    for index, (name, cue) in enumerate(cues.items()) if new else ():
+        if name in new:
+            displacements = cue.displacement(kept[name].take(rows, 0), new[name].take(columns, 0))
+            inputs[:, count + 4 + index] = is_known = np.isfinite(displacements)
+            inputs[:, index] = np.where(is_known, displacements, 0)
+    return inputs

@@ -11,7 +11,7 @@ import numpy as np
 from mmdiffusiontrack.association.classes import label_of, labels_of
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import as_array, check_fps
-from mmdiffusiontrack.io.exports import Graph, open_graph, read_export
+from mmdiffusiontrack.io.exports import Graph, GraphFile, read_export
 from mmdiffusiontrack.io.images import as_bgr, letterbox
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE
@@ -34,7 +34,7 @@ class DistanceNetwork:
     @classmethod
     def exported(cls, folder: Path) -> "DistanceNetwork":
         graphs, facts = read_export(folder, "DistSynth")
-        facts.update((name, open_graph(path)) for name, path in graphs.items())
+        facts.update((name, GraphFile(path)) for name, path in graphs.items())
         return cls(**facts)
 
 

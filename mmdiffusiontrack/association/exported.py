@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack.association.classes import labels_of
+from mmdiffusiontrack.association.clock import Clock
 from mmdiffusiontrack.association.distances import DistanceEstimator
 from mmdiffusiontrack.association.one_pass import OnePass
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.association.tracker import Frame, Tracker, only_frame
-from mmdiffusiontrack.io.exports import Graph, open_graph, read_export
+from mmdiffusiontrack.io.exports import Graph, GraphFile, read_export
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.limits import usable_cores
 
@@ -47,10 +48,13 @@ class ExportedTracker(Tracker):
         self.size, self.estimator = facts["size"], estimator
         self._kept = np.isin(np.arange(len(names)), labels_of(classes or names, names))
         self.one_pass = OnePass(**facts["tracker"] | {"weights": graphs["trackflow"]} | options)
-        self._encoder, self._serial_encoder = (open_graph(graphs["encoder"], threads) for threads in (None, 1))
-        self._denoiser = open_graph(graphs["denoiser"], threads=1)  # too small to share out
+        self._encoder, self._serial_encoder = (GraphFile(graphs["encoder"], threads) for threads in (None, 1))
+        self._denoiser = GraphFile(graphs["denoiser"], threads=1)  # too small to share out
         self._next: tuple[np.ndarray, Future[Any]] | None = None  # the image last yielded, and its encoding
         super().__init__(fps)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_next": None}  # work under way cannot be copied
 
     def reset(self) -> None:
         super().reset()
@@ -74,7 +78,7 @@ class ExportedTracker(Tracker):
         return canvas.shape, scale, *encoder(canvas)
 
     def _track(
-        self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
+        self, clock: Clock, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
         image = only_frame(frame, detections, cues)
         if self._next and self._next[0] is frame:
@@ -92,6 +96,6 @@ class ExportedTracker(Tracker):
             if self.time is None:
                 self.estimator.reset(self.fps)
             measure = partial(self.estimator.where_known, image, self.class_names or ())
-        tracks = self.one_pass.update(denoise, seeds, scale, image, time, camera_motion, measure)
+        tracks = self.one_pass.update(denoise, seeds, scale, image, clock.time, camera_motion, measure)
         self._previous = shape, cells
         return tracks

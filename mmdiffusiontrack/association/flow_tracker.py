@@ -1,6 +1,5 @@
-"""Our own tracker: links and births are decided by TrackFlow's probabilities."""
+"""Our own tracker: links, births and ends are decided by TrackFlow's probabilities."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -8,36 +7,25 @@ import numpy as np
 
 from mmdiffusiontrack.association.assignment import assign
 from mmdiffusiontrack.association.camera import CameraFollower
-from mmdiffusiontrack.association.flow_memory import CLUSTER, FlowMemory, Links, Observed
+from mmdiffusiontrack.association.clock import Clock
+from mmdiffusiontrack.association.flow_layout import BOX, CORNERS, PRESENT, REAL
+from mmdiffusiontrack.association.flow_memory import FlowMemory, Links, Observed
+from mmdiffusiontrack.association.flow_settings import RETURN_SECONDS, SPARE_TRACKS, FlowSettings, Thresholds
+from mmdiffusiontrack.association.scene_clusters import SceneClusters
 from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import DetectionChecker, as_array, as_labels
 
-# The weights' own file may replace any of these, and keywords replace both.
-DEFAULT_SETTINGS: dict[str, Any] = {
-    "min_score": 0.05,  # weaker detections are ignored
-    "link_probability": 0.3,  # least probability of a link
-    "confirm_probability": 0.5,  # of the link that confirms a new track
-    "birth_probability": 0.6,  # of a new object, to report it at once
-    "max_lost_seconds": 1.5,
-    "camera_motion": None,  # "frames" or "boxes", to estimate it from those when `update` is given none
-}
-TRIAL_SCORE = 0.2  # a weaker detection can continue a track, but not begin one
-
-
-def _log_odds(probability: float) -> float:
-    return math.log(probability / (1 - probability))
-
 
 class FlowTracker(Tracker):
-    """Online tracking on detections. Reported boxes are the detections' own.
+    """Online tracking on detections. Each reported row is one of them, with its box corrected.
 
     Args:
         weights: A shipped name or a `.onnx` file.
         fps: Frames per second, for calls that give no `time`.
         match_across_classes: Whether a track may take a detection of another class.
-        settings: Any of DEFAULT_SETTINGS.
+        settings: Any of `FlowSettings`. They replace those in the weights' file, which replace the defaults.
     """
 
     def __init__(
@@ -47,25 +35,18 @@ class FlowTracker(Tracker):
         match_across_classes: bool = False,
         **settings: Any,
     ) -> None:
-        if unknown := settings.keys() - DEFAULT_SETTINGS.keys():
-            raise InputError(f"TrackFlow has no setting {', '.join(unknown)}, only {', '.join(DEFAULT_SETTINGS)}.")
+        if unknown := settings.keys() - (names := FlowSettings.names()):
+            raise InputError(f"TrackFlow has no setting {', '.join(unknown)}, only {', '.join(names)}.")
         self.memory = FlowMemory(weights)
-        self.settings = DEFAULT_SETTINGS | self.memory.description["settings"] | settings
-        for name, value in self.settings.items():
-            is_probability = name.endswith("probability")
-            is_valid = isinstance(value, int | float) and (0 < value < 1 if is_probability else value >= 0)
-            if not is_valid and name != "camera_motion":
-                raise InputError(
-                    f"{name} must be a number {'between 0 and 1' if is_probability else 'of 0 or more'}, not {value!r}."
-                )
+        description = self.memory.graph.description
+        self.settings = FlowSettings(**description["settings"] | settings)
+        self.least = Thresholds.of(self.settings)
         self.match_across_classes = match_across_classes
-        self.camera = CameraFollower(self.settings["camera_motion"])
-        self.scene_clusters: Any = None
-        if clusters := self.memory.description.get("scene_clusters"):
-            from mmdiffusiontrack.association.scene_clusters import SceneClusters
-
+        self.camera = CameraFollower(self.settings.camera_motion == "frames")
+        self.scene_clusters = None
+        if clusters := description.get("scene_clusters"):
             self.scene_clusters = SceneClusters(clusters["encoder"], np.array(clusters["centroids"]))
-        self.needs_frames = self.camera.source == "frames" or self.scene_clusters is not None
+        self.needs_frames = self.camera.watches_frames or self.scene_clusters is not None
         super().__init__(fps)
 
     def reset(self) -> None:
@@ -74,55 +55,67 @@ class FlowTracker(Tracker):
         self.camera.reset()
         self._check = DetectionChecker()
         self._has_classes = False
+        self._crowd = 0  # the most boxes reported at once, lately
 
     def _track(
-        self, time: float, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
+        self, clock: Clock, detections: Any, labels: Any, cues: dict[str, Any], frame: Any, camera_motion: Any
     ) -> Tracks:
         memory, settings = self.memory, self.settings
-        detections, usable = self._check(detections)
-        self._has_classes |= labels is not None
-        labels = as_labels(labels, len(detections))
-        kept = (usable & (detections[:, 4] >= settings["min_score"])).nonzero()[0]
-        observed = memory.observe(time, detections, labels, cues, kept)
-        motion = self.camera.motion(camera_motion, frame, observed, memory.table, self.time)
-
-        # All input is now checked, so the state may change.
-        elapsed = 0.0 if self.time is None else time - self.time
-        memory.table.expire(time, max(settings["max_lost_seconds"], 2 / self.fps), min(elapsed, 1 + 2 / self.fps))
-        if motion is not None:
-            memory.follow_camera(motion, is_exact=camera_motion is not None or self.camera.source == "frames")
+        detections, kept = self._check(detections, settings.min_score)
+        within_class = (self._has_classes or labels is not None) and not self.match_across_classes
+        observed = memory.observe(clock, detections, as_labels(labels, len(detections)), cues, kept)
+        motion, view = self.camera.motion(camera_motion, frame, observed.rows)
         if self.scene_clusters is not None and frame is not None:
-            memory.scene[0, CLUSTER] = self.scene_clusters.cluster_of(frame)
-        links = memory.candidates(observed, self._has_classes and not self.match_across_classes)
-        ids = self._associate(observed, links)
+            memory.cluster = self.scene_clusters.cluster_of(frame)
+        rows, columns = memory.candidates(observed, within_class, motion, settings.patience(clock.period))
+        self._has_classes, self.camera.last_view = within_class, view  # nothing can be refused any more
 
-        shown = ids.nonzero()[0]
+        ids, boxes, shown = kept, detections[:0, :4], kept
+        if len(kept):
+            memory.is_compensated = motion is not None or settings.camera_motion is None
+            links = memory.score(observed, rows, columns, self._image_size(frame))
+            ids, boxes, shown = self._associate(observed, links)
         indices = kept[shown]
         found = detections.take(indices, 0)
         distances = as_array(cues["distance"], "distances")[indices] if "distance" in cues else None
-        return Tracks(ids[shown], found[:, :4], found[:, 4], labels[indices], indices, distances=distances)
+        boxes = boxes.dot(CORNERS) if settings.correct_boxes else found[:, :4]
+        return Tracks(ids, boxes, found[:, 4], observed.labels[shown], indices, distances=distances)
 
-    def _associate(self, observed: Observed, links: Links) -> np.ndarray:
-        """Take links and start tracks. Returns each detection's id (M,), or 0 where it is not reported."""
-        memory, table, settings = self.memory, self.memory.table, self.settings
-        # A link must also be likelier than its detection being a new object.
-        thresholds = np.maximum(links.birth_logits, _log_odds(settings["link_probability"]))
-        chosen = assign(links.rows, links.columns, links.logits - thresholds[links.columns])
-        rows, columns = memory.take(observed, links, chosen)
-        ids = np.zeros(len(observed.rows), int)
-        ids[columns] = table.ids[rows]
-        if np.count_nonzero(ids) == len(ids):
-            return ids
+    def explain_silence(self, top_score: float) -> str:
+        if top_score < self.settings.min_score:
+            return f"The detections score {top_score:.2g} at most. To track them, use --set min_score={top_score / 4:.1g}."
+        return (
+            f"The detections, which score {top_score:.2g} at most, look like clutter. "
+            "To track them all the same, use --set confirm_probability=0.05."
+        )
 
-        if np.count_nonzero(ids) < len(rows):
-            memory.confirm(rows[links.logits[chosen] > _log_odds(settings["confirm_probability"])])
-            ids[columns] = table.ids[rows]
-        is_born = links.birth_logits > _log_odds(settings["birth_probability"])
-        is_new = is_born | (observed.rows[:, 4] >= TRIAL_SCORE)
-        is_new[columns] = False
-        if len(new := is_new.nonzero()[0]):
-            rows = memory.start(observed, new)
-            if len(born := rows[is_born[new]]):
-                memory.confirm(born)
-                ids[new] = table.ids[rows]
-        return ids
+    def _associate(self, observed: Observed, links: Links) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Take links, and start and end tracks. Returns the ids, boxes and columns of the detections to report."""
+        memory, table, least = self.memory, self.memory.table, self.least
+        time, before = observed.clock.time, len(table.ids)
+        if memory.longest_absence > RETURN_SECONDS:
+            gains = links.logits - least.of_links(time - table.seen, observed.clock.period)[links.rows]
+        else:
+            gains = links.logits - least.link
+        rows, columns = memory.advance(observed, links, assign(links.rows, links.columns, gains))
+
+        owners = np.empty(len(observed.rows), int)
+        owners.fill(-1)
+        owners[columns] = rows
+        least_real: Any = least.confirm
+        if len(rows) < len(owners):
+            is_new = owners < 0
+            owners[is_new] = memory.start(observed, links, is_new.nonzero()[0])
+            least_real = np.where(is_new, least.birth, least.confirm)
+        shown = (table.states[:, REAL][owners] > least_real).nonzero()[0]
+        owners = owners[shown]
+        if np.count_nonzero(ids := table.ids[owners]) < len(ids):
+            table.confirm(owners)
+            ids = table.ids[owners]
+        boxes, self._crowd = table.states[:, BOX].take(owners, 0), max(len(ids), self._crowd - 1)
+        if len(rows) < before:
+            presence, is_seen, least_presence = table.states[:, PRESENT], table.seen == time, least.present
+            if (excess := before - len(rows) - max(len(observed.rows), self._crowd) - SPARE_TRACKS) > 0:
+                least_presence = max(least_presence, np.partition(presence[~is_seen], excess - 1)[excess - 1])
+            table.keep((presence > least_presence) | is_seen)
+        return ids, boxes, shown

@@ -9,10 +9,11 @@ import numpy as np
 
 from mmdiffusiontrack.association import kalman
 from mmdiffusiontrack.association.appearance import colour_embeddings
-from mmdiffusiontrack.association.boxes import areas, intersections, pairwise_iou, to_corners
+from mmdiffusiontrack.association.boxes import areas, intersections, pairwise_iou
 from mmdiffusiontrack.association.distances import Distances
-from mmdiffusiontrack.association.flow_memory import CENTRE, SCORE, SIZE
-from mmdiffusiontrack.association.flow_tracker import DEFAULT_SETTINGS, FlowTracker
+from mmdiffusiontrack.association.flow_layout import CORNERS, SEEN
+from mmdiffusiontrack.association.flow_settings import FlowSettings
+from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
 from mmdiffusiontrack.errors import InputError
 
@@ -74,7 +75,7 @@ class OnePass:
 
     def __init__(self, **options: Any) -> None:
         own = [field.name for field in fields(Settings)]
-        if unknown := options.keys() - (known := [*own, *DEFAULT_SETTINGS, "weights", "match_across_classes"]):
+        if unknown := options.keys() - (known := [*own, *FlowSettings.names(), "weights", "match_across_classes"]):
             raise InputError(f"This tracker has no setting {', '.join(unknown)}, only {', '.join(known)}.")
         self.settings = Settings(**{name: options.pop(name) for name in own if name in options})
         self.linker = FlowTracker(**options)
@@ -146,7 +147,7 @@ class OnePass:
     def _reported(self, seen: Tracks, elapsed_frames: float, time: float) -> Tracks:
         """The `seen` tracks with smoothed boxes, and then those that they have only just hidden."""
         settings, table = self.settings, self.linker.memory.table
-        observed = to_corners(table.states[:, CENTRE], table.states[:, SIZE]).astype(float)
+        observed = table.states[:, SEEN].dot(CORNERS)
         filters, is_seen = table.filters.reshape(-1, 5, 4), table.seen == time
         filters[~is_seen, kalman.VELOCITY, 2:] = 0  # a lost box keeps its shape
         filters[:] = kalman.predict(filters, elapsed_frames)
@@ -158,6 +159,10 @@ class OnePass:
 
         cover = intersections(boxes[:, None], seen.bboxes).sum(1) / areas(boxes)
         is_hidden = (time - table.seen <= settings.coast_seconds + SLACK) & (cover >= settings.coast_cover)
-        shown = (table.ids != UNCONFIRMED) & (is_seen | is_hidden)
-        scores = table.states[:, SCORE].astype(float) * np.where(is_seen, 1, 0.5)
+        rows, columns = (table.ids[:, None] == seen.ids).nonzero()
+        last_scores = table.column("scores", 1)[:, 0]
+        last_scores[rows] = seen.scores[columns]
+        shown = (table.ids != UNCONFIRMED) & is_hidden & ~is_seen
+        shown[rows] = True
+        scores = last_scores * np.where(is_seen, 1, 0.5)
         return Tracks(table.ids[shown], boxes[shown], scores[shown], table.labels[shown], np.full(shown.sum(), -1))

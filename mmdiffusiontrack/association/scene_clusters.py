@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack.errors import require
-from mmdiffusiontrack.io.images import as_bgr
 
 UNKNOWN_SCENE = 0
 
@@ -22,6 +21,8 @@ def _load(encoder: str) -> tuple[Any, Any]:
 
 def embed(encoder: str, image: np.ndarray) -> np.ndarray:
     """The unit-length embedding of a BGR image by the Hugging Face model `encoder`."""
+    from mmdiffusiontrack.io.images import as_bgr  # slow to import, and tracking on boxes does without
+
     processor, model = _load(encoder)
     pixels = processor(images=as_bgr(image)[..., ::-1].copy(), return_tensors="pt", input_data_format="channels_last")
     vector = model(**pixels).pooler_output.flatten().numpy()

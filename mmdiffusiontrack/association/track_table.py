@@ -77,6 +77,10 @@ class TrackTable:
     def keep(self, mask: np.ndarray) -> None:
         rows = mask.nonzero()[0]
         if len(rows) < len(mask):
-            state = vars(self)
-            for name in self._blanks:
-                state[name] = state[name].take(rows, 0)
+            self.take(rows)
+
+    def take(self, rows: np.ndarray) -> None:
+        """Keep only `rows`, in their order."""
+        state = vars(self)
+        for name in self._blanks:
+            state[name] = state[name].take(rows, 0)

@@ -7,10 +7,12 @@ from mmdiffusiontrack.apis.fitting import fit
 
 def run(args: argparse.Namespace) -> None:
     print("Fitting. This takes a few minutes.", flush=True)
-    fitted = fit(args.labels, args.out, args.detections, args.held_out, args.fps, args.epochs, args.trials)
+    options = {name: getattr(args, name) for name in ("detections", "held_out", "fps", "epochs", "trials", "start_from")}
+    fitted = fit(args.labels, args.out, **options)
     print(f"Held out: {', '.join(fitted.held_out)}" + ("" if args.detections else ", with simulated detections"))
-    print(f"HOTA {fitted.hota_before:.2f} with the general weights, {fitted.hota_after:.2f} after fitting")
-    if fitted.hota_after > fitted.hota_before:
+    for title, scores in ((f"With {args.start_from}", fitted.before), ("After fitting", fitted.after)):
+        print(f"{title}: HOTA {scores['HOTA']:.2f}, {scores['IDSW']} id switches")
+    if fitted.after["HOTA"] > fitted.before["HOTA"]:
         print(f"Track with: --model {fitted.path}")
     else:
-        print(f"{fitted.path} is no better here. Keep --model trackflow, or fit on more labels.")
+        print(f"{fitted.path} is no better here. Keep {args.start_from}, or fit on more labels.")

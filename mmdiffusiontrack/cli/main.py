@@ -37,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME|CONFIG",
         help="from frames: diffusiontrack (default), diffusiontrack-fast, detr-trackflow, a config or an exported "
         "folder. From detections: trackflow (default), "
-        "trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
+        "trackflow-open, trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
         "or sort, bytetrack or ocsort, each also with -trackflow",
     )
     add("--checkpoint", type=Path, metavar="FILE", help="weights for the model")
@@ -95,6 +95,12 @@ def _parser() -> argparse.ArgumentParser:
         help="names or patterns of the sequences to score on (default: every third)",
     )
     add("--fps", type=float, help="frames per second, for sequences without a seqinfo.ini")
+    add(
+        "--start-from",
+        default="trackflow",
+        metavar="NAME|FILE",
+        help="trackflow (default), trackflow-open, or a .safetensors file that training wrote",
+    )
     add("--epochs", type=int, default=3)
     add("--trials", type=int, default=20, help="of the search for settings")
 

@@ -18,7 +18,7 @@ from mmdiffusiontrack.apis.sequences import SequenceRun, TrackedFrame
 from mmdiffusiontrack.apis.trackers import create_tracker, finds_objects, tracker_config
 from mmdiffusiontrack.apis.workers import in_workers, own_share
 from mmdiffusiontrack.association.tracker import Tracker
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import InputError, InputWarning
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
@@ -100,13 +100,12 @@ class _Job:
         args, receipt = self.args, self.receipt(source)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")
-            warnings.simplefilter("always", SkippedBoxWarning)
+            warnings.simplefilter("always", InputWarning)
             run = SequenceRun(self.tracker, source, args.fps, _motion_file(args, source), args.video, args.json)
             summary = _track(run, args, self.shows_progress)
-        if caught:
-            print(
-                f"Warning: {source.name} has boxes with NaN, infinity or no area. They were skipped.", file=sys.stderr
-            )
+        skipped = f"Warning: {source.name} has boxes with NaN, infinity or no area. They were skipped."
+        for line in dict.fromkeys(skipped if w.category is SkippedBoxWarning else str(w.message) for w in caught):
+            print(line, file=sys.stderr)
         if receipt:
             receipt.write()
         return summary
@@ -152,7 +151,8 @@ def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> 
                 raise
     speed = frames / (time.perf_counter() - started)
     assumed = "" if run.is_rate_known else f" Its frame rate is unknown, so {run.rate:g} was assumed; see --fps."
-    return f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}"
+    why = "" if identities else f" {run.why_no_tracks()}"
+    return f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}{why}"
 
 
 def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:

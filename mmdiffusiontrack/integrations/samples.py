@@ -30,6 +30,12 @@ def image_of(sample: Any) -> np.ndarray:
     return sample.image if "image" in sample else read_image(Path(sample.img_path))
 
 
+def image_size_of(sample: Any) -> tuple[float, float] | None:
+    """The width and height of a frame's original image, if its metainfo has them."""
+    shape = sample.get("ori_shape")
+    return None if shape is None else (shape[1], shape[0])
+
+
 def cues_of(detections: InstanceData, names: Iterable[str]) -> dict[str, Any]:
     """Those of the cues `names` that `detections` carry."""
     fields = {name: CUE_FIELDS.get(name, name) for name in names}

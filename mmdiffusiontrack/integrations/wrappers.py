@@ -1,6 +1,5 @@
 """Mixins that put TrackFlow in place of the IoU cost, the same for mmdet's and mmtrack's trackers."""
 
-import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,14 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.flow_memory import CONFIRMED, FlowMemory, Links, Observed
-from mmdiffusiontrack.integrations.samples import clock_of, cues_of
-from mmdiffusiontrack.io.detections import DetectionChecker, check_time
+from mmdiffusiontrack.association.clock import Clock
+from mmdiffusiontrack.association.flow_layout import BOX, CORNERS
+from mmdiffusiontrack.association.flow_memory import FlowMemory, Links, Observed
+from mmdiffusiontrack.association.flow_settings import FlowSettings, log_odds
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.integrations.samples import clock_of, cues_of, image_size_of
+from mmdiffusiontrack.io.detections import DetectionChecker
+from mmdiffusiontrack.io.limits import MAX_WRAPPED_BOXES, MAX_WRAPPED_PAIRS
 
 
 class FlowWrapper:
@@ -28,6 +32,7 @@ class FlowWrapper:
         max_lost_seconds: If given, replaces the parent's `num_frames_retain`.
         fps: If given, replaces the samples' own `fps`. With neither, 30.
         match_across_classes: Whether a track may take a detection of another class.
+        correct_boxes: Whether to report TrackFlow's boxes, not the detections' own. By default, as its file says.
     """
 
     detections_field = "pred_instances"
@@ -44,10 +49,13 @@ class FlowWrapper:
         max_lost_seconds: float | None = None,
         fps: float | None = None,
         match_across_classes: bool = False,
+        correct_boxes: bool | None = None,
         **options: Any,
     ) -> None:
         self.memory = None if weights is None else FlowMemory(weights)
-        self.least_logit = math.log(link_probability / (1 - link_probability))
+        self.least_logit = log_odds(FlowSettings(link_probability=link_probability).link_probability)
+        own = self.memory is not None and FlowSettings(**self.memory.graph.description["settings"]).correct_boxes
+        self.correct_boxes = own if correct_boxes is None else correct_boxes
         self.max_lost_seconds, self.fps, self.match_across_classes = max_lost_seconds, fps, match_across_classes
         super().__init__(**options)
         if self.memory is not None:
@@ -61,7 +69,7 @@ class FlowWrapper:
             self.memory.reset()
         self._check = DetectionChecker()
         self._last_frame: int = -1
-        self._last_time: float | None = None
+        self._clock = Clock()
         self._links: Links | None = None
 
     def track(self, *args: Any, **kwargs: Any) -> InstanceData:
@@ -72,19 +80,22 @@ class FlowWrapper:
             clock_of(sample, self.fps),
             int(sample.frame_id),
         )
-        check = DetectionChecker() if frame_id == 0 else self._check
-        detections, usable = check(torch.cat([found.bboxes, found.scores[:, None]], 1))
+        check, clock = (DetectionChecker(), Clock()) if frame_id == 0 else (self._check, self._clock)
+        clock = clock.at(time, fps)
+        detections, kept = check(torch.cat([found.bboxes, found.scores[:, None]], 1), self._score_floor())
+        _check_crowding(len(self.tracks) * (frame_id > 0), len(kept))
         if frame_id == 0:
             self.reset()
-            self._check = check
-        check_time(time, self._last_time)
-        kept = (usable & (detections[:, 4] > self._score_floor())).nonzero()[0]
         labels = torch.zeros_like(found.labels) if self.match_across_classes else found.labels
         clean = InstanceData(bboxes=found.bboxes[kept], scores=found.scores[kept], labels=labels[kept])
-        observed = None
-        if self.memory is not None:
-            cues = cues_of(found, self.memory.cues) | self._own_cues(found, kept, args, kwargs)
-            observed = self.memory.observe(time, detections, labels.cpu().numpy(), cues, kept)
+        retained = self.num_frames_retain if self.max_lost_seconds is None else max(round(self.max_lost_seconds * fps), 2)
+        observed = links = None
+        if (memory := self.memory) is not None:
+            cues = cues_of(found, memory.cues) | self._own_cues(found, kept, args, kwargs)
+            observed = memory.observe(clock, detections, labels.cpu().numpy(), cues, kept)
+            pairs, size = memory.candidates(observed, within_class=True), image_size_of(sample)
+            links = memory.score(observed, *pairs, size) if len(kept) else None
+        self._check, self._clock, self.num_frames_retain = check, clock, retained  # nothing can be refused any more
 
         def run_parent(number: int, instances: InstanceData) -> InstanceData:
             stand_in = type(sample)(
@@ -99,24 +110,23 @@ class FlowWrapper:
             finally:
                 self._is_in_parent = False
 
-        if self.max_lost_seconds is not None:
-            self.num_frames_retain = max(round(self.max_lost_seconds * fps), 2)
         self._links = None
         for missed in range(self._last_frame + 1, frame_id):
             if not self.tracks:
                 break
             run_parent(missed, _nothing(clean))
         self._columns = _ColumnFinder(clean)
-        if self.memory is not None and observed is not None:
-            self.memory.table.keep(np.array([i in self.tracks for i in self.memory.table.ids.tolist()], bool))
-            self._links = self.memory.candidates(observed, within_class=True)
+        self._links = links
         result = run_parent(frame_id, clean if len(kept) else _nothing(clean))
 
         columns = self._columns(result.bboxes, result.scores, result.labels)
-        if observed is not None:
-            self._remember(observed, result.instances_id.cpu().numpy(), columns)
+        if observed is not None and links is not None:
+            boxes = self._remember(observed, links, result.instances_id.cpu().numpy(), columns, size)
+            result.bboxes = result.bboxes.new_tensor(boxes) if self.correct_boxes else result.bboxes
+        if memory is not None:
+            memory.table.keep(np.array([i in self.tracks for i in memory.table.ids.tolist()], bool))
         self._trim_histories()
-        self._last_frame, self._last_time = frame_id, time
+        self._last_frame = frame_id
         result.detection_indices = indices = torch.as_tensor(kept[columns], device=result.bboxes.device)
         for name in {"labels", "distances", "deviations"}.intersection(found.keys()):
             setattr(result, name, found.get(name)[indices])
@@ -126,7 +136,7 @@ class FlowWrapper:
         return super().track(*args, **kwargs)  # type: ignore[misc]
 
     def _score_floor(self) -> float:
-        """The parent uses no detection at or below this score, so none may count as a rival."""
+        """The parent uses no detection below this score, so none may count as a rival."""
         return self.obj_score_thr - 1e-6  # type: ignore[attr-defined]
 
     def _own_cues(self, found: InstanceData, kept: np.ndarray, args: Any, kwargs: Any) -> dict[str, Any]:
@@ -142,31 +152,31 @@ class FlowWrapper:
             rows = np.array([position.get(track_id, -1) for track_id in self.memory.table.ids.tolist()], int)[
                 links.rows
             ]
-            offered = np.full(len(links.birth_logits), -1)
+            offered = np.full(self._columns.count, -1)
             offered[self._columns(bboxes, scores, labels)] = np.arange(len(bboxes))
             columns = offered[links.columns]
             chosen = assign(rows, columns, (links.logits - self.least_logit) * ((rows >= 0) & (columns >= 0)))
             of_tracks[rows[chosen]], of_detections[columns[chosen]] = columns[chosen], rows[chosen]
         return of_tracks, of_detections
 
-    def _remember(self, observed: Observed, ids: np.ndarray, columns: np.ndarray) -> None:
-        """Follow the parent's decisions, some of which may be links that were no candidates."""
-        assert self.memory is not None and self._links is not None
-        memory, table, links = self.memory, self.memory.table, self._links
-        owners = np.full(len(observed.rows), -1)
-        owners[columns] = ids
-        known = np.isin(ids, table.ids)
-        chosen = np.flatnonzero(table.ids[links.rows] == owners[links.columns])
-        if len(chosen) < known.sum():
-            order = table.ids.argsort()
-            rows = order[np.searchsorted(table.ids, ids[known], sorter=order)]
-            links = memory.score(observed, rows, columns[known], (observed.time - table.seen).astype(np.float32))
-            chosen = np.arange(len(rows))
-        memory.take(observed, links, chosen)
-        if not known.all():
-            rows = memory.start(observed, columns[~known])
-            table.ids[rows] = ids[~known]
-        table.states[:, CONFIRMED] = [i in self.tracks and not self.tracks[i].tentative for i in table.ids.tolist()]
+    def _remember(self, observed: Observed, links: Links, ids: np.ndarray, columns: np.ndarray, size: Any) -> np.ndarray:
+        """Follow the parent, which gave the detections `columns` these `ids`. Returns their corrected boxes."""
+        assert self.memory is not None
+        memory, table = self.memory, self.memory.table
+        known = {track_id: row for row, track_id in enumerate(table.ids.tolist())}
+        rows = np.array([known.get(track_id, -1) for track_id in ids.tolist()], int)
+        owners, is_new = np.full(len(observed.rows), -1), rows < 0
+        owners[columns] = rows
+        chosen = np.flatnonzero(links.rows == owners[links.columns])
+        if len(chosen) + is_new.sum() < len(ids):  # some of its links were no candidates
+            others = np.setdiff1d(columns[~is_new], links.columns[chosen])
+            links = memory.score(observed, np.append(links.rows, owners[others]), np.append(links.columns, others), size)
+            chosen = np.flatnonzero(links.rows == owners[links.columns])
+        memory.advance(observed, links, chosen)
+        if is_new.any():
+            rows[is_new] = memory.start(observed, links, columns[is_new])
+            table.ids[rows] = ids
+        return table.states[rows, BOX].dot(CORNERS)
 
     def _trim_histories(self) -> None:
         """Parents keep every past box of a track, but read only the last few."""
@@ -183,6 +193,14 @@ class FlowWrapper:
                 for history in track.values():
                     if isinstance(history, list):
                         del history[:-needed]
+
+
+def _check_crowding(tracks: int, boxes: int) -> None:
+    if boxes > MAX_WRAPPED_BOXES or tracks * boxes > MAX_WRAPPED_PAIRS:
+        raise InputError(
+            f"{boxes:,} boxes and {tracks:,} tracks are above the limit of {MAX_WRAPPED_BOXES:,} boxes and "
+            f"{MAX_WRAPPED_PAIRS:,} pairs for mmdet's trackers, which compare them all. The model trackflow takes more."
+        )
 
 
 def _nothing(like: InstanceData) -> InstanceData:
@@ -207,7 +225,7 @@ class _ColumnFinder:
     """Parents pass on subsets of the detections without their indices. This finds them again."""
 
     def __init__(self, detections: InstanceData) -> None:
-        self.columns = defaultdict(list)
+        self.count, self.columns = len(detections), defaultdict(list)
         for column, key in enumerate(self._keys(detections.bboxes, detections.scores, detections.labels)):
             self.columns[key].append(column)
 

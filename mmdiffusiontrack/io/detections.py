@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import InputError, InputWarning
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE
 
 MIN_SIDE = 1e-6
+LATEST_TIME = 1e11  # seconds: Unix time passes this only when it is in milliseconds
 
 # One product gives everything that must lie in a range: width, height, score and the corners.
-_CHECKED = np.array([[-1, 0, 1, 0, 0], [0, -1, 0, 1, 0], [0, 0, 0, 0, 1], [1, 0, 0, 0, 0], [0, 1, 0, 0, 0]], float).T
-_LOW = np.array([MIN_SIDE, MIN_SIDE, 0, -MAX_COORDINATE, -MAX_COORDINATE])
-_HIGH = np.array([MAX_COORDINATE, MAX_COORDINATE, 1, MAX_COORDINATE, MAX_COORDINATE])
+_RANGED = np.array([[-1, 0, 1, 0, 0], [0, -1, 0, 1, 0], [0, 0, 0, 0, 1], [1, 0, 0, 0, 0], [0, 1, 0, 0, 0]], float).T
+_CHECKED = np.hstack([_RANGED, -_RANGED])
+_LEAST = np.array([MIN_SIDE, MIN_SIDE, 0, *[-MAX_COORDINATE] * 4, -1, -MAX_COORDINATE, -MAX_COORDINATE])
 
 
-class SkippedBoxWarning(UserWarning):
+class SkippedBoxWarning(InputWarning):
     """Boxes with NaN, infinity or no area were left out."""
 
 
@@ -35,7 +36,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
 def as_rows(detections: Any) -> np.ndarray:
     """One frame's detections as an (N, 5) array."""
     if detections is None:
-        raise InputError("This tracker needs detections. For a frame with none, pass an empty array.")
+        return np.empty((0, 5))
     rows = as_array(detections, "detections")
     if rows.ndim != 2 or rows.shape[1] != 5:
         if rows.size:
@@ -52,14 +53,14 @@ class DetectionChecker:
     def __init__(self) -> None:
         self.has_warned = False
 
-    def __call__(self, detections: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Returns `detections` as an (N, 5) array, and the (N,) mask of the usable ones."""
+    def __call__(self, detections: Any, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+        """Returns `detections` as an (N, 5) array, and the indices of the usable ones that reach `min_score`."""
         rows = as_rows(detections)
-        finite = np.isfinite(rows)
+        finite, is_strong = np.isfinite(rows), rows[:, 4] >= min_score
         checked = (rows if np.count_nonzero(finite) == rows.size else np.where(finite, rows, np.nan)).dot(_CHECKED)
-        in_range = (checked >= _LOW) & (checked <= _HIGH)
-        if np.count_nonzero(in_range) == rows.size:
-            return rows, finite[:, 0]
+        in_range = checked >= _LEAST
+        if np.count_nonzero(in_range) == in_range.size:
+            return rows, is_strong.nonzero()[0]
         scores = rows[finite[:, 4], 4]
         if ((scores < 0) | (scores > 1)).any():
             raise InputError(
@@ -70,7 +71,7 @@ class DetectionChecker:
             self.has_warned = True
             message = "Skipping boxes with NaN, infinity or no area. Boxes must be x1 y1 x2 y2."
             warnings.warn(message, SkippedBoxWarning, stacklevel=3)
-        return rows, in_range.all(1)
+        return rows, (in_range.all(1) & is_strong).nonzero()[0]
 
 
 def per_detection(values: Any, count: int, name: str, ndim: int = 1) -> np.ndarray:
@@ -100,10 +101,24 @@ def check_fps(fps: float) -> float:
     return float(fps)
 
 
+def check_image_size(size: Any) -> tuple[float, float]:
+    sides = as_array(size, "image_size")
+    if sides.shape != (2,) or not ((sides > 0) & (sides <= MAX_COORDINATE)).all():
+        raise InputError(f"image_size must be a positive width and height, not {size}.")
+    return float(sides[0]), float(sides[1])
+
+
 def check_time(time: float, previous: float | None) -> None:
-    if not math.isfinite(time):
-        raise InputError(f"The time must be a finite number of seconds, not {time}.")
+    if not abs(time) < LATEST_TIME:
+        advice = " Divide milliseconds by 1000." if math.isfinite(time) else ""
+        raise InputError(f"The time must be a finite number of seconds, not {readable(time)}.{advice}")
     if previous is not None and time <= previous:
         raise InputError(
-            f"Time must move forwards, but {time:g} s follows {previous:g} s. Call reset() between videos."
+            f"Time must move forwards, but {readable(time)} s follows {readable(previous)} s. "
+            "Call reset() between videos."
         )
+
+
+def readable(time: float) -> str:
+    """To the microsecond, however large."""
+    return f"{time:.6f}".rstrip("0").rstrip(".")

@@ -55,10 +55,19 @@ def read_export(folder: Path, kind: str) -> tuple[dict[str, Path], dict[str, Any
     return content
 
 
-def open_graph(path: Path, threads: int | None = None) -> Graph:
-    try:
-        session = open_network(str(path), threads)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise InputError(f"{path} is missing or damaged. Delete its folder, and export the model again.") from error
-    names = [node.name for node in session.get_inputs()]
-    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
+class GraphFile:
+    """An exported graph, to call on arrays. A copy of it opens the file again."""
+
+    def __init__(self, path: Path, threads: int | None = None) -> None:
+        self.path, self.threads = path.absolute(), threads
+        try:
+            self._session = open_network(str(path), threads)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{path} is missing or damaged. Delete its folder, and export the model again.") from error
+        self._names = [node.name for node in self._session.get_inputs()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphFile, (self.path, self.threads)
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))

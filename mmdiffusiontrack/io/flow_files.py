@@ -9,7 +9,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.graphs import onnxruntime
 from mmdiffusiontrack.io.shipped import WEIGHTS
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "mmdiffusiontrack.trackflow"
 
 

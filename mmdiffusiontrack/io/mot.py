@@ -8,6 +8,7 @@ import numpy as np
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_FRAME_NUMBER
+from mmdiffusiontrack.io.scores import as_probabilities
 from mmdiffusiontrack.io.tables import NumberTable, read_numbers
 
 NO_CLASS = -1
@@ -74,14 +75,7 @@ def read_detections(path: Path, length: int | None = None) -> Boxes:
     """Read a detection file. Unusable boxes stay in, so that trackers can warn of them."""
     table = _read_rows(path, length)
     if table.values.shape[1] > 6:
-        scores = table.values[:, 6]
-        if (scores == -1).all():  # the format's mark for an unused column
-            scores[:] = 1
-        table.refuse(
-            (scores < 0) | (scores > 1),
-            6,
-            "the score {} is outside 0 to 1. Pass logits through a sigmoid, and divide percentages by 100.",
-        )
+        table.values[:, 6] = as_probabilities(table, 6)
     return _boxes(table)
 
 

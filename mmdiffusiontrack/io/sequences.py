@@ -19,6 +19,7 @@ class Sequence:
     images: list[Path]  # in frame order; may be empty
     length: int | None  # frames
     fps: float | None
+    image_size: tuple[int, int] | None = None  # width and height, if `seqinfo.ini` states them
 
     @property
     def name(self) -> str:
@@ -57,7 +58,9 @@ def open_sequence(folder: Path, with_images: bool = True) -> Sequence:
     length = number("seqLength", MAX_FRAME_NUMBER)
     if images and length and len(images) != length:
         raise InputError(f"{path}: seqLength is {length:.0f}, but {images[0].parent} holds {len(images)} images.")
-    return Sequence(folder, images, int(length or len(images)) or None, number("frameRate", 1e6))
+    width, height = (int(info[key]) if info.get(key, "").isdecimal() else 0 for key in ("imwidth", "imheight"))
+    size = (width, height) if width and height else None
+    return Sequence(folder, images, int(length or len(images)) or None, number("frameRate", 1e6), size)
 
 
 def is_sequence(folder: Path) -> bool:

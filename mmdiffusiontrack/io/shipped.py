@@ -7,7 +7,7 @@ WEIGHTS = PACKAGE / "weights"
 # A checkout keeps the configs beside the package, and a wheel where mim looks for them.
 CONFIGS = PACKAGE / ".mim/configs" if (PACKAGE / ".mim/configs").is_dir() else PACKAGE.parent / "configs"
 
-FLOWS = ("trackflow", "trackflow-mot17", "trackflow-dancetrack")
+FLOWS = ("trackflow", "trackflow-open", "trackflow-paper", "trackflow-mot17", "trackflow-dancetrack")
 # Each network's config, and the name of its weights.
 NETWORKS: dict[str, tuple[Path, str | None]] = {
     "diffusiontrack": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),

@@ -23,6 +23,7 @@ class Source:
     video: str | Path | None = None  # a file, or as a string a stream or a camera
     images: list[Path] = field(default_factory=list)
     detections: Path | None = None
+    image_size: tuple[int, int] | None = None  # width and height, if known without reading a frame
 
     @property
     def has_frames(self) -> bool:
@@ -94,9 +95,8 @@ def _described_by(name: str, detections: Path) -> Source:
 
 def _of_sequence(sequence: Sequence) -> Source:
     videos = [] if sequence.images else _videos_in(sequence.folder)
-    return Source(
-        sequence.name, sequence.fps, sequence.length, videos[0] if len(videos) == 1 else None, sequence.images
-    )
+    video = videos[0] if len(videos) == 1 else None
+    return Source(sequence.name, sequence.fps, sequence.length, video, sequence.images, None, sequence.image_size)
 
 
 def _videos_in(folder: Path) -> list[Path]:

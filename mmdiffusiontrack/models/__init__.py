@@ -27,7 +27,5 @@ from mmdiffusiontrack.models.trackers.flow_trackers import (
     TrackFlowTracker,
 )
 from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
-from mmdiffusiontrack.models.trackflow.encoders import AveragingEncoder, TemporalFusionEncoder
-from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow
-from mmdiffusiontrack.models.trackflow.linkers import RivalLinker, SoftmaxLinker, WeightedSumLinker
+from mmdiffusiontrack.models.trackflow.paper import PaperTrackFlow
 from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow

@@ -1,34 +1,38 @@
 """TrackFlow's training set."""
 
-from collections import deque
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from torch.utils.data import Dataset
 
+from mmdiffusiontrack.association.clock import Clock
+from mmdiffusiontrack.association.cues import cue_named
+from mmdiffusiontrack.association.flow_layout import frame_facts
 from mmdiffusiontrack.association.scene_clusters import UNKNOWN_SCENE, SceneClusters, embed
-from mmdiffusiontrack.datasets.association.clips import ClipSampler
-from mmdiffusiontrack.datasets.association.recording import Example, RecordingTracker
-from mmdiffusiontrack.datasets.association.sequences import LabelledSequence
+from mmdiffusiontrack.datasets.association.clips import Clip, ClipSampler
+from mmdiffusiontrack.datasets.association.sequences import NOBODY
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.models.trackflow.teacher import Step
 from mmdiffusiontrack.registry import DATASETS, FUNCTIONS
 
 SCENE_SAMPLE_SECONDS = 2
+MAX_EMPTY_CLIPS = 300
+IDS_PER_STREAM = 10**9
 
 
 @DATASETS.register_module()
 class AssociationDataset(Dataset):
-    """Frames of tracks and detections with the right links, recorded by running the tracker on labelled clips.
+    """Streams of random labelled clips, side by side. An item is the next few steps of them all.
 
-    `RecordingHook` records afresh before each epoch. An item is a ready batch of `frames_per_batch` random
-    frames, so use a dataloader with `batch_size=1`.
+    Items come in order, whatever their index, as the model keeps its tracks from one to the next.
+    So use a dataloader with `batch_size=1` and no workers.
 
     Args:
-        sources: Configs of `MOTLabels` or `KittiTrackLabels`, or objects with `sequences` and a `weight`.
-        frames_per_recording: How many frames each recording adds. The latest `recordings_kept` are used.
+        sources: Configs of `MOTLabels`, `KittiTrackLabels` or `SimulatedScenes`.
+        streams: Clips at a time.
+        steps: Frames of each in a batch, which is how far back gradients flow.
         batches: Per epoch.
         clips: Options of `ClipSampler`.
     """
@@ -36,44 +40,45 @@ class AssociationDataset(Dataset):
     def __init__(
         self,
         sources: list[Any],
-        frames_per_recording: int = 20_000,
-        recordings_kept: int = 3,
-        frames_per_batch: int = 48,
+        streams: int = 24,
+        steps: int = 6,
         batches: int = 1000,
         clips: dict[str, Any] | None = None,
     ) -> None:
         self.sources = [DATASETS.build(source) if isinstance(source, dict) else source for source in sources]
-        self.frames_per_recording, self.frames_per_batch, self.batches = frames_per_recording, frames_per_batch, batches
+        self.streams, self.steps, self.batches = streams, steps, batches
         self.sample_clip = ClipSampler(**(clips or {}))
-        self.recordings: deque[list[Example]] = deque(maxlen=recordings_kept)
-        self.examples: list[Example] = []
+        self.clusters: SceneClusters | None = None
         self.metainfo: dict[str, Any] = {}
         self._embeddings: dict[str, np.ndarray] = {}
-        self._seed = 0
+        self.restart(0)
 
-    def record(self, graph: bytes, guided: bool, seed: int, clusters: SceneClusters | None = None) -> None:
-        """Run the exported `graph` on fresh clips. With `guided`, the labels make its decisions."""
-        random, tracker = np.random.default_rng(seed), RecordingTracker(graph, guided)
-        weights = np.array([source.weight for source in self.sources], float)
-        examples: list[Example] = []
-        attempts = 0
-        while len(examples) < self.frames_per_recording:
-            sequences = self.sources[random.choice(len(weights), p=weights / weights.sum())].sequences
-            lengths = np.sqrt([len(sequence.frames) for sequence in sequences])
-            sequence = sequences[random.choice(len(sequences), p=lengths / lengths.sum())]
-            clip, cluster = self.sample_clip(sequence, random), UNKNOWN_SCENE
-            if clusters and sequence.images and len(clip.frames) and random.random() < 0.8:
-                cluster = clusters.nearest(self._embedding(clusters.encoder, sequence, clip.frames[0]))
-            examples += tracker.record(clip, cluster)
-            if (attempts := attempts + 1) > 200 and not examples:
-                raise InputError("The labelled frames hold no detections to learn from.")
-        self.recordings.append(examples)
-        self.examples, self._seed = list(chain(*self.recordings)), seed
+    def restart(self, seed: int) -> None:
+        """Begin a new clip in every stream."""
+        self._streams = [self._stream(np.random.default_rng([seed, index]), index) for index in range(self.streams)]
+
+    def __len__(self) -> int:
+        return self.batches
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {"inputs": [_side_by_side([next(stream) for stream in self._streams]) for _ in range(self.steps)]}
+
+    def _stream(self, random: np.random.Generator, index: int) -> Iterator[Step]:
+        weights, empty = np.array([source.weight for source in self.sources], float), 0
+        while empty < MAX_EMPTY_CLIPS:
+            clip = self.sample_clip(self.sources[random.choice(len(weights), p=weights / weights.sum())], random)
+            empty = empty + 1 if clip is None else 0
+            if clip is not None:
+                cluster = UNKNOWN_SCENE
+                if self.clusters and clip.first_image and random.random() < 0.8:
+                    cluster = self.clusters.nearest(self._embedding(self.clusters.encoder, clip.first_image))
+                yield from _steps_of(clip, cluster, index * IDS_PER_STREAM)
+        raise InputError("The labelled frames hold no detections to learn from.")
 
     def fit_scene_clusters(self, encoder: str, count: int) -> SceneClusters | None:
         """Cluster the sequences' frames. None if no sequence has images."""
         embeddings = [
-            self._embedding(encoder, sequence, frame)
+            self._embedding(encoder, sequence.images[frame - 1])
             for source in self.sources
             for sequence in source.sequences
             for frame in sequence.frames[:: max(round(SCENE_SAMPLE_SECONDS * sequence.fps), 1)]
@@ -81,29 +86,53 @@ class AssociationDataset(Dataset):
         ]
         return SceneClusters.fit(encoder, np.array(embeddings), count) if embeddings else None
 
-    def _embedding(self, encoder: str, sequence: LabelledSequence, frame: int) -> np.ndarray:
-        path = sequence.images[frame - 1]
+    def _embedding(self, encoder: str, path: Any) -> np.ndarray:
         if str(path) not in self._embeddings:
             self._embeddings[str(path)] = embed(encoder, read_image(path))
         return self._embeddings[str(path)]
 
-    def __len__(self) -> int:
-        return self.batches
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        picks = np.random.default_rng([self._seed, index]).integers(len(self.examples), size=self.frames_per_batch)
-        frames = [self.examples[pick] for pick in picks]
-        batch = {name: np.concatenate([frame[name] for frame in frames]) for name in frames[0]}
-        tracks, detections, links = (
-            np.array([len(frame[name]) for frame in frames]) for name in ("tracks", "detections", "rows")
-        )
-        batch["rows"] += np.repeat(tracks.cumsum() - tracks, links)
-        batch["columns"] += np.repeat(detections.cumsum() - detections, links)
-        batch["track_frames"], batch["detection_frames"] = (
-            np.repeat(np.arange(len(frames)), n) for n in (tracks, detections)
-        )
-        inputs = {name: torch.from_numpy(values) for name, values in batch.items()}
-        return {"data_samples": {name: inputs.pop(name) for name in ("links", "births")}, "inputs": inputs}
+def _steps_of(clip: Clip, cluster: int, first_id: int) -> Iterator[Step]:
+    """The frames that have detections, as a tracker would meet them."""
+    found, truth, length = clip.detections, clip.truth, len(clip.times)
+    keys = truth.ids * length + truth.frames
+    order = keys.argsort()
+    wanted = found.ids * length + found.frames
+    rows = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(order) - 1)]
+    last_rows = order[np.searchsorted(keys, (truth.ids[rows] + 1) * length, sorter=order) - 1]
+    is_real, frames = keys[rows] == wanted, np.unique(found.frames)
+    columns = (
+        np.column_stack([found.bboxes, found.scores]).astype(np.float32),
+        found.classes,
+        np.where(is_real, found.ids + first_id, NOBODY),
+        np.where(is_real[:, None], truth.bboxes[rows], found.bboxes),
+        np.searchsorted(frames, truth.frames[last_rows], "right") - np.searchsorted(frames, found.frames, "right"),
+    )
+    cues = {name: cue_named(name).prepare(values, len(found), name) for name, values in clip.cues.items()}
+    clock, fps = Clock(), float(1 / np.median(np.diff(clip.times)))
+    is_first, elapsed, motion = True, 0.0, np.eye(3)
+    for frame, part in enumerate(found.slices(np.arange(length))):
+        clock = clock.at(float(clip.times[frame]), fps)
+        elapsed = clock.period if is_first else elapsed + clock.elapsed
+        if clip.camera_motion is not None:
+            motion = np.vstack([clip.camera_motion[frame] @ motion, [0, 0, 1]])
+        if size := part.stop - part.start:
+            facts = frame_facts(elapsed, clock.period, size, clip.camera_motion is not None, clip.image_size, cluster)
+            motions = [None if clip.camera_motion is None else motion[:2]]
+            rest = (column[part] for column in columns)
+            yield Step([is_first], [facts], motions, [size], *rest, {name: v[part] for name, v in cues.items()})  # type: ignore[arg-type,call-arg]
+            is_first, elapsed, motion = False, 0.0, np.eye(3)
+
+
+def _side_by_side(steps: list[Step]) -> Step:
+    widths = {name: values.shape[1] for step in steps for name, values in step.cues.items()}
+    cues = {
+        name: np.concatenate([s.cues[name] if name in s.cues else np.full((s.counts[0], width), np.nan) for s in steps])
+        for name, width in widths.items()
+    }
+    is_first, facts, motions, counts, *columns, _ = zip(*steps, strict=True)
+    per_clip = np.array(is_first)[:, 0], np.array(facts, float)[:, 0], [m[0] for m in motions], np.array(counts)[:, 0]
+    return Step(*per_clip, *map(np.concatenate, columns), cues)  # type: ignore[call-arg]
 
 
 @FUNCTIONS.register_module()

@@ -14,7 +14,7 @@ class LikelihoodMetric(GatheringMetric):
     default_prefix = "held_out"
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        self.results += [(len(s["costs"]), float(s["costs"].sum()), float(s["link_loss"])) for s in data_samples]
+        self.results += [(sums["weight"], sums["likelihood"], sums["link"]) for sums in data_samples]
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         count, costs, link_loss = map(sum, zip(*results, strict=True))

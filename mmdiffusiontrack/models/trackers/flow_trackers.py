@@ -9,7 +9,7 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmdiffusiontrack.association.flow_tracker import FlowTracker
-from mmdiffusiontrack.integrations.samples import clock_of, cues_of, image_of, to_instances
+from mmdiffusiontrack.integrations.samples import clock_of, cues_of, image_of, image_size_of, to_instances
 from mmdiffusiontrack.integrations.wrappers import FlowByte, FlowOCSORT, FlowSORT
 from mmdiffusiontrack.registry import MODELS
 
@@ -43,6 +43,7 @@ class TrackFlowTracker:
         """Track the sample's `pred_instances`. Its metainfo may hold `time`, `fps` and `camera_motion`."""
         tracker, found = self.tracker, data_sample.pred_instances
         time, tracker.fps = clock_of(data_sample, self.fps)
+        tracker.image_size = image_size_of(data_sample)
         if data_sample.frame_id == 0:
             tracker.reset()
         tracks = tracker.update(

@@ -1,52 +1,7 @@
-"""From a track's past to the flow's context.
-
-A track remembers K slots. Each observation updates them linearly, `slots = transition @ slots + inflow * step`,
-which covers both a window of past steps and running averages. As the update has no weights, recorded
-states stay valid while the network learns.
-"""
-
-from collections.abc import Sequence
+"""The paper's context encoder."""
 
 import torch
 from torch import Tensor, nn
-
-from mmdiffusiontrack.registry import MODELS
-
-
-class TrackEncoder(nn.Module):
-    transition: Tensor  # (K, K)
-    inflow: Tensor  # (K,)
-
-    def __init__(self, transition: Tensor, inflow: Tensor, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("transition", transition)
-        self.register_buffer("inflow", inflow)
-        self.channels = channels
-
-
-@MODELS.register_module()
-class AveragingEncoder(TrackEncoder):
-    """An MLP on running averages of the track's steps at several `rates`: a long memory at a small, fixed cost."""
-
-    def __init__(
-        self,
-        slot_width: int,
-        static_width: int,
-        rates: Sequence[float] = (1, 0.5, 0.22, 0.08, 0.025),
-        channels: int = 64,
-    ) -> None:
-        inflow = torch.tensor(rates, dtype=torch.float32)
-        super().__init__(torch.diag(1 - inflow), inflow, channels)
-        self.mlp = nn.Sequential(
-            nn.Linear(len(rates) * slot_width + static_width, channels),
-            nn.ReLU(),
-            nn.Linear(channels, channels),
-            nn.ReLU(),
-        )
-
-    def forward(self, slots: Tensor, static: Tensor) -> Tensor:
-        """(N, K, slot_width), newest first, and (N, static_width) to (N, channels)."""
-        return self.mlp(torch.cat([slots.view(-1, slots.shape[1] * slots.shape[2]), static], 1))
 
 
 class GatedResidual(nn.Module):
@@ -61,12 +16,12 @@ class GatedResidual(nn.Module):
         return self.norm(inputs + self.rest(self.first(inputs) + static))
 
 
-@MODELS.register_module()
-class TemporalFusionEncoder(TrackEncoder):
-    """The paper's: the encoder of a Temporal Fusion Transformer (Lim et al. 2021) over the last `window` steps."""
+class TemporalFusionEncoder(nn.Module):
+    """The encoder of a Temporal Fusion Transformer (Lim et al. 2021) over a track's last steps."""
 
-    def __init__(self, slot_width: int, static_width: int, window: int = 8, channels: int = 64) -> None:
-        super().__init__(torch.diag(torch.ones(window - 1), -1), torch.eye(window)[0], channels)
+    def __init__(self, slot_width: int, static_width: int, channels: int = 64) -> None:
+        super().__init__()
+        self.channels = channels
         self.static = nn.Sequential(
             nn.Linear(static_width, channels), GatedResidual(channels), nn.Linear(channels, 4 * channels)
         )
@@ -78,6 +33,7 @@ class TemporalFusionEncoder(TrackEncoder):
         self.query, self.key, self.value = (nn.Linear(channels, channels) for _ in range(3))
 
     def forward(self, slots: Tensor, static: Tensor) -> Tensor:
+        """(N, steps, slot_width), newest first, and (N, static_width) to (N, channels)."""
         for_selection, for_enrichment, hidden, cell = self.static(static).chunk(4, 1)
         weights = self.selection_weights(self.selection(slots) + for_selection[:, None])
         steps = self.embedding(slots * weights * slots.shape[2]).flip(1)

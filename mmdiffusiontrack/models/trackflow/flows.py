@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 from zuko.flows import MaskedAutoregressiveTransform
+from zuko.nn import MaskedLinear
 
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.registry import MODELS
 
 
 def normal_log_density(values: Tensor) -> Tensor:
@@ -72,9 +73,8 @@ class Residual(nn.Module):
 LAYERS = {"autoregressive": Autoregressive, "actnorm": ActNorm, "residual": Residual}
 
 
-@MODELS.register_module()
 class ConditionalFlow(nn.Module):
-    """`num_blocks` repeats of `layers`, over a standard normal.
+    """The paper's: `num_blocks` repeats of `layers`, over a standard normal.
 
     Args:
         layers: Any of "autoregressive", "actnorm" and "residual", in order from data to noise.
@@ -84,9 +84,9 @@ class ConditionalFlow(nn.Module):
         self,
         features: int,
         context: int,
-        num_blocks: int = 1,
-        layers: Sequence[str] = ("autoregressive",),
-        hidden: int = 48,
+        num_blocks: int = 16,
+        layers: Sequence[str] = ("autoregressive", "actnorm", "residual"),
+        hidden: int = 64,
     ) -> None:
         super().__init__()
         if unknown := set(layers) - LAYERS.keys():
@@ -102,3 +102,46 @@ class ConditionalFlow(nn.Module):
             values, log_slopes = layer(values, context)
             terms.append(log_slopes)
         return sum(terms, normal_log_density(values))
+
+
+class SquashedFlow(nn.Module):
+    """Ours: a scale, an arcsinh that gives heavy tails, and one autoregressive layer, over a standard normal.
+
+    Each value depends only on those before it. So unknown cues, which come last, leave the box's density exact.
+    """
+
+    LOG_PRECISIONS = (-2.0, 6.0)
+
+    def __init__(self, features: int, context: int) -> None:
+        super().__init__()
+        order = torch.arange(features)
+        depths = torch.arange(context) % features  # how many of the values each hidden unit sees
+        self.inner = MaskedLinear(depths[:, None] > order, bias=False)
+        self.shift, self.log_scale = (MaskedLinear(order[:, None] >= depths) for _ in range(2))
+        for parameter in (*self.shift.parameters(), *self.log_scale.parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, residuals: Tensor, log_precisions: Tensor, context: Tensor) -> "Flowed":
+        """For `residuals` (P, D), given the logs of their inverse spreads and a `context` (P, C)."""
+        log_precisions = log_precisions.clamp(*self.LOG_PRECISIONS)
+        precisions = log_precisions.exp()
+        squashed = (residuals * precisions).asinh()
+        hidden = torch.addmm(context, squashed, (self.inner.weight * self.inner.mask).T).relu()
+        log_scales = self.log_scale(hidden).tanh()
+        noise = squashed * log_scales.exp() + self.shift(hidden)
+        return Flowed(precisions, squashed, noise * noise, squashed.cosh().log(), log_scales, log_precisions)
+
+
+class Flowed(NamedTuple):
+    """(P, D) each. The cost is linear in the last four, so a layer that reads those has it."""
+
+    precisions: Tensor
+    squashed: Tensor
+    squared_noise: Tensor
+    stretches: Tensor  # the squash's negative log slope
+    log_scales: Tensor
+    log_precisions: Tensor
+
+    def costs(self) -> Tensor:
+        """Each value's share of the negative log likelihood."""
+        return (self.squared_noise + math.log(2 * math.pi)) / 2 + self.stretches - self.log_scales - self.log_precisions

@@ -1,220 +1,246 @@
-"""TrackFlow: the association cost as a normalizing flow (Mancusi et al., ICCV 2023)."""
+"""TrackFlow: the association cost as a normalizing flow (Mancusi et al., ICCV 2023), in our own form."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from mmdiffusiontrack.association import flow_memory as layout
-from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
-from mmdiffusiontrack.models.trackflow.flows import normal_log_density
-from mmdiffusiontrack.models.trackflow.linkers import Evidence
+from mmdiffusiontrack.association.flow_layout import SEEN
+from mmdiffusiontrack.models.trackflow.camera_consensus import CameraConsensus
+from mmdiffusiontrack.models.trackflow.flows import SquashedFlow
+from mmdiffusiontrack.models.trackflow.membership import Membership
+from mmdiffusiontrack.models.trackflow.network import (
+    FACT_FEATURES,
+    Constants,
+    Facts,
+    FlowInputs,
+    FlowNetwork,
+    Heads,
+    Rows,
+    Scored,
+    gather,
+    layer,
+    pick,
+)
+from mmdiffusiontrack.models.trackflow.rivals import FAINTEST, MESSAGES, Rivalry, ends_of
+from mmdiffusiontrack.models.trackflow.scene_memory import REGIONS, STATISTICS, Placed, SceneStatistics, Viewfinder
+from mmdiffusiontrack.models.trackflow.teacher import Teacher
 from mmdiffusiontrack.registry import MODELS
 
-Part = dict[str, Any] | None
-
-TYPICAL_STEP = 0.03  # of a displacement, in box heights or log size
-CONTEXT_WIDTH = 24
-CLUSTER_WIDTH = 8
+SCENE_CHANNELS, FLOW_CHANNELS, CAMERA_CHANNELS = 32, 24, 16
+TRACES = 16  # four steps: see `Track`
+MAX_SHRINKAGE = 0.8  # of a predicted box
 
 
-class Scored(NamedTuple):
-    link_logits: Tensor  # (P,)
-    entries: Tensor  # (P, E)
-    birth_logits: Tensor  # (M,)
-    lone_logits: Tensor  # (P,) before rivals count
-    costs: Tensor  # (P,) negative log likelihoods, in nats
+class Track(NamedTuple):
+    """N tracks' states. A step is a change of centre, width and height, in units of the box's size."""
+
+    public: Tensor  # see `association.flow_layout`
+    seen: Tensor  # (N, 4) the last detection
+    offset: Tensor  # (N, 4) the step from it to the reported box
+    # (N, TRACES) sums of its residuals, at rates that the network sets for each link: the step to the corrected box,
+    # the step to a slow average of the boxes, a lasting velocity and a passing one.
+    traces: Tensor
+    age: Tensor  # (N, 1) seconds since it was seen, as of the last frame
+    memory: Tensor  # (N, channels) recurrent
+    regions: Tensor  # (N, REGIONS) where it was seen
+    news: Tensor  # (N, channels) what happened to it in the last frame, which the next one digests
+
+
+class Forecast(NamedTuple):
+    """Where N tracks expect their detections."""
+
+    gap: Tensor  # (N, 1) seconds since each was seen
+    durations: Tensor  # (N, TRACES) that turn the traces into steps: the gap for velocities, and otherwise 1
+    step: Tensor  # (N, 4)
+    cues: Tensor  # (N, cues) their displacements
+    log_precisions: Tensor  # (N, 4 + cues)
+    context: Tensor  # (N, FLOW_CHANNELS) the flow's
+    to_links: Tensor  # (N, channels)
+    summary: Tensor
+
+
+class Workings(NamedTuple):
+    tracks: Track  # with their memories brought up to date, and moved with the camera
+    forecast: Forecast
+    placed: Placed
+    rows: Tensor
+    columns: Tensor
+    boxes: Tensor  # (P, 4) each link's detection
+    residuals: Tensor  # (P, 4) less the camera's motion
+    link_news: Tensor  # (P, channels)
+    lone_news: Tensor  # (N + M, channels) for a track that is missed, or a detection that starts one
+    sway: Tensor  # (B, 4) the camera's velocity, in pixels a second
+    members: Membership
 
 
 @MODELS.register_module()
-class TrackFlow(BaseModel):
-    """The negative log likelihood of a detection's displacement from a track, and from it each link's log odds.
+class TrackFlow(FlowNetwork):
+    """A recurrent memory predicts each track's displacement, and a conditional flow gives each detection's cost.
 
-    A displacement is the change of the centre, in box heights, of the log width and log height, and of
-    each cue. It is standardised by a prediction from the track's past, given heavy tails, and then
-    scored by the flow. `association.flow_memory` gives the layout of the inputs.
+    The links then weigh each other twice. In between, they agree on the camera's motion.
 
     Args:
-        cues: Names of the optional cues: "distance", "appearance", or a user's own. Any may be absent.
-        encoder: Turns a track's past into a context.
-        flow: The density of the standardised displacement.
-        linker: Weighs each link against its rivals.
-        use_scores: Whether detection scores are a cue.
-        scene_clusters: `encoder` (a Hugging Face image model) and `count`, to condition on the kind of scene.
-        settings: Of the tracker, to store with the weights.
-        likelihood_weight: Of the flow's own loss, beside those of the links and the births.
+        channels: Of the hidden layers.
+        teacher: Options of `Teacher`.
     """
-
-    units: Tensor
-    gains: Tensor
-    summing: Tensor
 
     def __init__(
         self,
         cues: Sequence[str] = ("distance", "appearance"),
-        encoder: Part = None,
-        flow: Part = None,
-        linker: Part = None,
-        use_scores: bool = True,
-        scene_clusters: Part = None,
-        settings: dict[str, float] | None = None,
-        likelihood_weight: float = 0.05,
-        data_preprocessor: Part = None,
+        channels: int = 48,
+        teacher: dict[str, Any] | None = None,
+        settings: dict[str, Any] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(data_preprocessor)
-        self.cues, self.use_scores, self.settings = list(cues), use_scores, dict(settings or {})
-        self.scene_clusters, self.likelihood_weight = scene_clusters, likelihood_weight
-        self.dims = dims = 4 + len(cues)
-        # A step is the displacement, its size, which cues it has, the score, the time gap and a 1 to count by.
-        self.step_width = 2 * dims + len(cues) + 3
-        in_pixels = ([1.0, 1.0] + [0.0] * (dims - 2)) * 2 + [0.0] * (len(cues) + 3)
-        self.register_buffer("units", torch.tensor(in_pixels), persistent=False)
-        gains = [0.35 / TYPICAL_STEP] * 2 * dims + [1.0] * len(cues) + [0.3, 4.0, 1.0] + [0.07 / TYPICAL_STEP] * dims
-        self.register_buffer("gains", torch.tensor(gains), persistent=False)
+        super().__init__(cues, Teacher(**(teacher or {})), settings, data_preprocessor)
+        dims, narrow, wide = 4 + len(cues), channels * 3 // 4, channels * 3 // 2
+        self.track_widths = [SEEN.start, 4, 4, TRACES, 1, channels, REGIONS, channels]
+        self.state_width = sum(self.track_widths)
 
-        self.cluster_embedding = nn.Embedding(scene_clusters["count"] + 1, CLUSTER_WIDTH) if scene_clusters else None
-        scene_width = layout.CLUSTER + (CLUSTER_WIDTH if scene_clusters else 0)
-        widths = {"slot_width": self.step_width + dims, "static_width": scene_width + 6}
-        self.encoder = MODELS.build({"type": "mmdiffusiontrack.AveragingEncoder", **(encoder or {}), **widths})
-        self.slots = len(self.encoder.inflow)
-        self.register_buffer("summing", 0.3 * torch.eye(dims).repeat(2 * self.slots, 1), persistent=False)
-        self.state_width = layout.HEADER_WIDTH + self.slots * self.step_width
-        self.mixture = nn.Linear(self.encoder.channels, 2 * self.slots * dims)
-        self.outputs = nn.Linear(self.encoder.channels, dims + CONTEXT_WIDTH)
-        self.offsets = nn.Linear(self.encoder.channels, dims)
-        for parameter in self.mixture.parameters():
-            nn.init.zeros_(parameter)
-        context_width = CONTEXT_WIDTH + len(cues) + 1
-        self.flow = MODELS.build(
-            {"type": "mmdiffusiontrack.ConditionalFlow", **(flow or {}), "features": dims, "context": context_width}
+        self.viewfinder, self.statistics = Viewfinder(), SceneStatistics(channels)
+        self.scene = nn.Linear(STATISTICS + FACT_FEATURES, SCENE_CHANNELS)
+        self.from_scene, self.inertia = Heads(SCENE_CHANNELS, wide, narrow, CAMERA_CHANNELS), nn.Linear(SCENE_CHANNELS, 4)
+
+        self.forget, self.learn = (nn.Linear(2 * channels, channels) for _ in range(2))
+        self.track = nn.Linear(2 * channels + STATISTICS + TRACES + 1, wide, bias=False)
+        self.from_track = Heads(wide, TRACES, len(cues), dims, FLOW_CHANNELS, channels, narrow)
+        self.detection = nn.Linear(Viewfinder.feature_width + STATISTICS, narrow, bias=False)
+        self.from_detection = nn.Linear(narrow, channels)
+
+        self.flow = SquashedFlow(dims, FLOW_CHANNELS)
+        self.alone = nn.Linear(7 * dims + len(cues), channels, bias=False)
+        self.unmatched = nn.Linear(narrow, MESSAGES)
+        self.first_rivals, self.weighed = Rivalry(channels), nn.Linear(channels + Rivalry.width, narrow)
+        self.camera, self.steadied = CameraConsensus(narrow, CAMERA_CHANNELS), nn.Linear(narrow + 4, narrow)
+        self.second_rivals = Rivalry(narrow)
+        self.linked, self.link = nn.Linear(channels + narrow + Rivalry.width, channels), nn.Linear(channels, 1)
+        self.unlinked = nn.Linear(narrow + 2 * MESSAGES, channels)
+        self.keep, self.gain = nn.Linear(channels, TRACES), nn.Linear(channels, TRACES)
+        self.spreads, self.verdicts = nn.Linear(channels, 4), nn.Linear(channels, 2)
+
+        self.fixed = Constants(
+            # A centre moves in units of mostly the side along it.
+            to_unit=[[0, 0, 0, 0], [0, 0, 0, 0], [0.7, 0.3, 1, 0], [0.3, 0.7, 0, 1]],
+            timeless=[1] * 8 + [0] * 8,
+            timed=[[0] * 8 + [1] * 8],
+            summing=torch.eye(4).repeat(4, 1),
+            to_traces=torch.kron(torch.tensor([[-1.0, -1, 1, 1]]), torch.eye(4)),
+            least_step=[-torch.inf, -torch.inf, -MAX_SHRINKAGE, -MAX_SHRINKAGE],
         )
-        widths = {"feature_width": context_width + 2 * dims, "scene_width": scene_width}
-        self.linker = MODELS.build({"type": "mmdiffusiontrack.RivalLinker", **(linker or {}), **widths})
+        self._start_as_a_filter()
 
-    def forward(self, inputs: dict[str, Tensor], data_samples: dict[str, Tensor], mode: str = "tensor") -> Any:
-        """On a batch from `AssociationDataset`: its losses, or for a metric the costs of the right links."""
-        scored = self.score(**inputs)
-        is_right, is_new = data_samples["links"], data_samples["births"]
-        if mode == "predict":
-            link_losses = F.binary_cross_entropy_with_logits(scored.link_logits, is_right.float(), reduction="none")
-            return [{"costs": scored.costs[is_right], "link_loss": link_losses.sum()}]
-        if mode == "tensor":
-            return scored
-        count = mean_over_ranks(is_right.sum())
+    @torch.no_grad()
+    def _start_as_a_filter(self) -> None:
+        """An alpha-beta filter, which training refines."""
+        mixture, cues, log_precisions, *_ = self.from_track.parts()
+        for (weight, bias), start in (
+            (mixture, [0.7, 0.05, 0.9, 0.9]),
+            ((self.keep.weight, self.keep.bias), [-2.0, 2.5, 4, 1]),
+            ((self.gain.weight, self.gain.bias), [-1.0, 0, -2, -2]),
+        ):
+            weight *= 0.1
+            bias[:] = torch.tensor(start).repeat_interleave(4)
+        cues[0].mul_(0.05)
+        cues[1].zero_()
+        log_precisions[1].fill_(3)
+        self.spreads.bias.fill_(-2)
+        self.unmatched.bias.fill_(-4)
+        self.forget.bias -= 1
 
-        def entropy(logits: Tensor, truth: Tensor) -> Tensor:
-            return F.binary_cross_entropy_with_logits(logits, truth.float(), reduction="sum") / count
-
+    def first_scene(self) -> dict[str, Tensor]:
         return {
-            "loss_likelihood": self.likelihood_weight * scored.costs[is_right].sum() / count,
-            "loss_link": entropy(scored.link_logits, is_right) + 0.3 * entropy(scored.lone_logits, is_right),
-            "loss_birth": entropy(scored.birth_logits, is_new),
+            "extremes": torch.tensor([[-1e9] * 4 + [0.0]]),
+            "counts": torch.zeros(REGIONS, STATISTICS),
+            "sway": torch.zeros(1, 4),
         }
 
-    def score(
-        self,
-        tracks: Tensor,
-        gaps: Tensor,
-        detections: Tensor,
-        rows: Tensor,
-        columns: Tensor,
-        cues: Tensor,
-        scene: Tensor,
-        track_frames: Tensor | None = None,
-        detection_frames: Tensor | None = None,
-    ) -> Scored:
-        """Score P links, `rows` and `columns`, between N `tracks` and M `detections`.
+    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> Scored:
+        tracks, facts = Track(*inputs.tracks.split(self.track_widths, 1)), Facts.of(inputs.facts)
+        rows, columns, (of_tracks, of_detections, of_links) = inputs.rows, inputs.columns, members
 
-        `gaps` (N,) is in seconds, and `cues` (P, cues) holds displacements or NaN. Several frames can be
-        joined: `scene` then has a row for each, which `track_frames` (N,) and `detection_frames` (M,) pick.
-        """
-        if not self.use_scores:
-            detections = torch.cat([detections[:, :4], torch.ones_like(detections[:, 4:])], 1)
-            tracks = torch.cat([tracks[:, :4], torch.ones_like(tracks[:, 4:5]), tracks[:, 5:]], 1)
-        facts = scene[:, : layout.CLUSTER]
-        if self.cluster_embedding is not None:
-            facts = torch.cat([facts, self.cluster_embedding(scene[:, layout.CLUSTER].long())], 1)
-        gaps, all_scores = gaps[:, None], detections[:, 4:]
-        no_match = _for_each(facts.new_ones(1, self.linker.width), torch.cat([gaps, all_scores]))
-        track_scenes = _for_each(facts, gaps) if track_frames is None else facts[track_frames]
-        scenes = _for_each(facts, all_scores) if detection_frames is None else facts[detection_frames]
+        # The scene.
+        placed, extremes = self.viewfinder(inputs.detections, scene["extremes"], facts.view, of_detections)
+        local, overall, counts = self.statistics(scene["counts"], tracks.news, tracks.regions, facts.share, of_tracks)
+        setting = self.scene(torch.cat([overall, facts.features], 1)).relu()
+        to_tracks, to_detections, to_camera = self.from_scene(setting)
+        pan = scene["sway"] * facts.elapsed * self.inertia(setting).sigmoid()
 
-        dims = self.dims
-        per_link = self._predict(tracks, gaps, track_scenes).index_select(0, rows)
-        units, expected, log_spreads, context, centres, sizes, heights, gaps = per_link.split(
-            [dims, dims, dims, CONTEXT_WIDTH, 2, 2, 2, 1], 1
+        # Each track and each detection, in its region.
+        tracks = tracks._replace(seen=tracks.seen + of_tracks.spread(pan), memory=self._digest(tracks))
+        around = of_tracks.read(tracks.regions, local)
+        forecast = self._forecast(tracks, of_tracks.spread(facts.elapsed), around, of_tracks.spread(to_tracks))
+        around = of_detections.read(placed.regions, local)
+        found = layer(self.detection, of_detections.spread(to_detections), *placed.features, around)
+
+        # Each link alone: the flow.
+        seen, boxes = pick(tracks.seen, rows), pick(placed.boxes, columns)
+        unit, (cues, known) = seen @ self.fixed.to_unit, inputs.cues.split([len(self.cues), 4 + len(self.cues)], 1)
+        steps = (boxes - seen) / unit
+        expected = pick(torch.cat([forecast.step, forecast.cues], 1), rows)
+        residuals = (torch.cat([steps, cues], 1) - expected) * known
+        flowed = self.flow(residuals, pick(forecast.log_precisions, rows), pick(forecast.context, rows))
+        from_ends = pick(forecast.to_links, rows) + pick(self.from_detection(found), columns)
+        alone = layer(self.alone, from_ends, *flowed[1:], residuals.tanh(), inputs.cues)
+
+        # Against its rivals, before and after the camera's motion is taken out.
+        lone, ends = torch.cat([forecast.summary, found]), ends_of(rows, columns, inputs.tracks.shape[0])
+        unmatched = self.unmatched(lone).sigmoid() + FAINTEST
+        rivals, first_totals, first_logits = self.first_rivals(alone, ends, unmatched)
+        hidden = self.weighed(torch.cat([alone, rivals], 1)).relu()
+        residuals, precisions = residuals[:, :4], flowed.precisions[:, :4]
+        shift = self.camera(hidden, residuals, precisions, unit, to_camera, of_links)
+        residuals = residuals - of_links.spread(shift) / unit
+        hidden = self.steadied(torch.cat([hidden, (residuals * precisions).asinh()], 1)).relu()
+        rivals, second_totals, second_logits = self.second_rivals(hidden, ends, unmatched)
+        link_news = self.linked(torch.cat([alone, hidden, rivals], 1)).relu()
+        lone_news = self.unlinked(torch.cat([lone, torch.cat([first_totals, second_totals], 1).log()], 1)).relu()
+
+        tracks, sway = tracks._replace(seen=tracks.seen + of_tracks.spread(shift)), (pan + shift) / facts.elapsed
+        return Scored(
+            self.link(link_news).view(-1),
+            flowed.costs() * known,
+            {"extremes": extremes, "counts": counts, "sway": sway},
+            Workings(tracks, forecast, placed, rows, columns, boxes, residuals, link_news, lone_news, sway, members),
+            [logits[:, ::MESSAGES] for logits in (first_logits, second_logits)],
         )
-        found = detections.index_select(0, columns)
-        found_centres, found_sizes, scores = found.split([2, 2, 1], 1)
 
-        step = torch.cat([found_centres - centres, (found_sizes / sizes).log(), cues], 1)
-        is_present = step == step
-        step, mask = torch.where(is_present, step, 0), is_present.float()
-        (ones, _, present), scores = mask.split([1, 3, dims - 4], 1), scores * 4
-        scaled = step * units
-        residuals = (scaled - expected) * mask
-        standardised = residuals / log_spreads.exp()
-        magnitudes = (standardised.abs() + 1).log()  # a log squash, so that the normal base has heavy tails
-        squashed = standardised.sign() * magnitudes
+    def _digest(self, tracks: Track) -> Tensor:
+        """The memories, with the news."""
+        both = torch.cat([tracks.memory, tracks.news], 1)
+        return tracks.memory + self.forget(both).sigmoid() * (self.learn(both).tanh() - tracks.memory)
 
-        # An absent cue is filled with the base's own noise, so the flow learns to leave it alone.
-        context = torch.cat([context, present, scores], 1)
-        filler = torch.randn_like(squashed) * (1 - mask) if self.training else torch.zeros(())
-        terms = self.flow(squashed + filler if self.training else squashed, context)
-        terms = terms - torch.where(is_present, log_spreads + magnitudes, normal_log_density(filler))
-        log_likelihoods = terms.sum(1, keepdim=True)
+    def _forecast(self, tracks: Track, elapsed: Tensor, around: Tensor, from_scene: Tensor) -> Forecast:
+        """The expected step is a learned mixture of those that the traces suggest."""
+        fixed, gap = self.fixed, tracks.age + elapsed
+        durations = torch.addmm(fixed.timeless, gap, fixed.timed)
+        suggested = tracks.traces * durations
+        hidden = layer(self.track, from_scene, tracks.memory, tracks.news, around, (suggested * 10).asinh(), gap.log())
+        mixture, *rest = self.from_track(hidden)
+        return Forecast(gap, durations, ((mixture * suggested) @ fixed.summing).maximum(fixed.least_step), *rest)
 
-        overlaps = _iou(residuals[:, :2] * heights, sizes * expected[:, 2:4].clamp(-2, 2).exp(), found_sizes)
-        ends = torch.stack([rows, columns + tracks.shape[0]], 1).view(-1)
-        features = [context, squashed, magnitudes]
-        evidence = Evidence(
-            ends, tracks.shape[0], log_likelihoods, residuals, overlaps, scores, features, all_scores, scenes, no_match
-        )
-        link_logits, lone_logits, birth_logits = self.linker(evidence)
+    def outcomes(self, workings: Workings, links: Rows = None, missed: Rows = None, born: Rows = None) -> Tensor:
+        tracks, forecast, placed = workings[:3]
+        rows, columns, boxes, residuals, link_news = gather(links, *workings[3:8])
+        traces, durations, memory = gather(rows, tracks.traces, forecast.durations, tracks.memory)
+        shown = residuals @ self.fixed.to_traces / durations
+        traces = self.keep(link_news).sigmoid() * traces + self.gain(link_news).sigmoid() * shown
 
-        summary = (torch.cat([scaled[:, :4].abs(), gaps], 1) * 10).tanh() * 4
-        entries = torch.cat([found, step, step.abs(), present, scores, gaps, ones, summary, scores, ones], 1)
-        return Scored(link_logits, entries, birth_logits, lone_logits, -log_likelihoods[:, 0])
+        # A `Track`'s fields from `seen` to `memory`, for each kind of outcome.
+        linked = torch.cat([boxes, traces[:, :4], F.pad(traces, (0, 1)), memory], 1)
+        lost = pick(torch.cat([tracks.seen, forecast.step, tracks.traces, forecast.gap, tracks.memory], 1), missed)
+        own = torch.cat([linked, lost, F.pad(pick(placed.boxes, born), (0, linked.shape[1] - 4))])
+        regions = torch.cat([pick(placed.regions, columns), pick(tracks.regions, missed), pick(placed.regions, born)])
+        lone = None if missed is None or born is None else torch.cat([missed, born + len(tracks.seen)])
+        news = torch.cat([link_news, pick(workings.lone_news, lone)])
 
-    def _predict(self, tracks: Tensor, gaps: Tensor, scenes: Tensor) -> Tensor:
-        """Once per track: its displacements' units, expected values and log spreads, its context, and its box."""
-        dims = self.dims
-        centres, widths, heights, score_and_flag, _, memory = tracks.split(
-            [2, 1, 1, 2, 3, self.slots * self.step_width], 1
-        )
-        units = (heights.log() @ -self.units[None]).exp()  # 1 / height for lengths, and 1 for the rest
-        slots = memory.reshape(-1, self.slots, self.step_width)
-        counts = slots[..., -1:]
-        means = slots * units[:, None] / (counts + 1e-6)
-        steps, _, durations, _ = means.split([dims, self.step_width - dims - 2, 1, 1], 2)
-        drifts = steps * (gaps[:, None] / (durations + 1e-3))  # at each slot's velocity
-        static = [
-            scenes,
-            torch.cat([gaps, widths / heights], 1).log(),
-            gaps.clamp(max=3),
-            torch.cat([score_and_flag, counts[:, -1]], 1) * 3,
-        ]
-        hidden = self.encoder((torch.cat([means, drifts], 2) * self.gains).tanh() * 2, torch.cat(static, 1))
-        bases = torch.cat([steps, drifts], 2).view(-1, len(self.summing))
-        expected = torch.addmm(self.offsets(hidden) * TYPICAL_STEP, self.mixture(hidden) * bases, self.summing)
-        log_spreads, context = self.outputs(hidden).split([dims, CONTEXT_WIDTH], 1)
-        box = [centres, widths, heights, heights, heights]
-        return torch.cat([units[:, :dims], expected, log_spreads.clamp(-3, 5) - 3.5, context, *box, gaps], 1)
-
-
-def _for_each(row: Tensor, column: Tensor) -> Tensor:
-    """`row` (1, G) once for each row of `column` (N, 1). This exports as one node, where `expand` takes five."""
-    return torch.addmm(row, column, torch.zeros(1, row.shape[1], device=row.device))
-
-
-def _iou(offsets: Tensor, sizes: Tensor, other_sizes: Tensor) -> Tensor:
-    """(P, 1) of boxes whose centres are `offsets` apart. All are (P, 2)."""
-    sides = torch.minimum(torch.minimum(sizes, other_sizes), (sizes + other_sizes) * 0.5 - offsets.abs()).relu()
-    shared_width, shared_height, width, height, other_width, other_height = torch.cat(
-        [sides, sizes, other_sizes], 1
-    ).split(1, 1)
-    shared = shared_width * shared_height
-    return shared / (width * height + other_width * other_height - shared)
+        seen, offset, velocity, sway = own[:, :4], own[:, 4:8], own[:, 16:20], workings.sway
+        if links is not None:
+            of_tracks, of_detections, of_links = workings.members
+            kinds = (of_links, links), (of_tracks, missed), (of_detections, born)
+            sway = torch.cat([pick(members.spread(sway), picked) for members, picked in kinds])
+        unit = seen @ self.fixed.to_unit
+        public = [seen + offset * unit, velocity * unit + sway, self.spreads(news).sigmoid() * unit, self.verdicts(news)]
+        return torch.cat([*public, own, regions, news], 1)

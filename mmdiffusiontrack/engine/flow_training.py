@@ -1,4 +1,4 @@
-"""Fitting TrackFlow on the tracker's own decisions."""
+"""What training TrackFlow needs around mmengine's loop."""
 
 from pathlib import Path
 from typing import Any
@@ -14,38 +14,35 @@ from mmdiffusiontrack.registry import HOOKS
 
 
 @HOOKS.register_module()
-class RecordingHook(Hook):
-    """Records an `AssociationDataset` before each epoch, and writes `trackflow.onnx` after training.
-
-    The labels guide the first recording of an untrained model, and those for validation and testing.
-    """
+class TrackFlowHook(Hook):
+    """Seeds an `AssociationDataset`'s clips for each epoch, and writes `trackflow.onnx` after training."""
 
     def before_run(self, runner: Any) -> None:
         self.model = runner.model.module if is_model_wrapper(runner.model) else runner.model
         self.clusters = None
 
     def before_train(self, runner: Any) -> None:
+        dataset = runner.train_dataloader.dataset
         if self.model.scene_clusters:
-            self.clusters = runner.train_dataloader.dataset.fit_scene_clusters(**self.model.scene_clusters)
+            self.clusters = dataset.clusters = dataset.fit_scene_clusters(**self.model.scene_clusters)
+        self.model.teacher.batches_done = runner.iter + (self.model.teacher.WARM_UP if runner.cfg.get("load_from") else 0)
 
     def before_train_epoch(self, runner: Any) -> None:
-        guided = runner.epoch == 0 and not runner.cfg.get("load_from")
-        seed = (runner.seed + runner.epoch * 1009 + get_rank()) % 2**32
-        runner.train_dataloader.dataset.record(export_flow(self.model), guided, seed, self.clusters)
+        runner.train_dataloader.dataset.restart(runner.seed + 1009 * (runner.epoch + 1) + get_rank())
 
     def before_val_epoch(self, runner: Any) -> None:
-        self._record_once(runner.val_dataloader.dataset)
+        self._start_over(runner.val_dataloader.dataset)
 
     def before_test_epoch(self, runner: Any) -> None:
-        self._record_once(runner.test_dataloader.dataset)
+        self._start_over(runner.test_dataloader.dataset)
 
     def after_train(self, runner: Any) -> None:
         if is_main_process():
+            write_weights(self.model.state_dict(), Path(runner.work_dir) / "trackflow.safetensors")  # to fine-tune from
             with whole_file(path := Path(runner.work_dir) / "trackflow.onnx") as partial:
                 partial.write_bytes(export_flow(self.model, self.clusters and self.clusters.centroids))
-            write_weights(self.model.state_dict(), path.with_suffix(".safetensors"))  # to fine-tune from
             runner.logger.info(f"Wrote {path}, which trackers take as their weights.")
 
-    def _record_once(self, dataset: Any) -> None:
-        if not dataset.examples:
-            dataset.record(export_flow(self.model), guided=True, seed=0, clusters=self.clusters)
+    def _start_over(self, dataset: Any) -> None:
+        dataset.clusters = self.clusters
+        dataset.restart(get_rank())
