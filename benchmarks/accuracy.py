@@ -1,15 +1,11 @@
-"""HOTA of each tracker on the same detections: at its defaults, and at the best of a few settings.
-
-Finished runs are kept in the --log file, so a stopped benchmark goes on, and two can share the work.
-"""
+"""HOTA of each tracker on the same detections: at its defaults, and at the best of a few settings."""
 
 import argparse
-import json
 from pathlib import Path
 
 import common
 
-FLOW_GRID = [{}, {"link_probability": 0.2}, {"max_lost_seconds": 3.0}, {"link_probability": 0.4, "min_score": 0.1}]
+FLOW_GRID = [{}, {"link_probability": 0.2}, {"max_lost_seconds": 1.5}, {"confirm_probability": 0.35}]
 BYTE_SCORES = {"obj_score_thrs": {"high": 0.5, "low": 0.1}, "init_track_thr": 0.6}
 GRIDS = {
     "trackflow": FLOW_GRID,
@@ -61,23 +57,15 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=list(common.DATA_SETS), choices=list(common.DATA_SETS))
     parser.add_argument("--camera-motion", action="store_true", help="give the trackers the camera motion files")
     parser.add_argument("--trials", type=int, help="try only the first few settings")
-    parser.add_argument("--log", type=Path, default=Path("work_dirs/accuracy.jsonl"))
+    parser.add_argument("--weights", help="for the wrapped trackers, such as trackflow-paper")
     args = parser.parse_args()
-    args.log.parent.mkdir(parents=True, exist_ok=True)
-    args.log.touch()
 
     for data_set in args.sets:
         videos = common.load(args.data, data_set, args.camera_motion)
         for model in (model for model in args.models if FITTED_TO.get(model, data_set) == data_set):
-            scores = []
-            for settings in GRIDS.get(model, [{}])[: args.trials]:
-                key = json.dumps([data_set, args.camera_motion, model, settings])
-                done = dict(json.loads(line) for line in args.log.read_text().splitlines())
-                if key not in done:
-                    done[key] = common.hota(common.run(common.make(model, **settings), videos))
-                    with args.log.open("a") as log:
-                        print(json.dumps([key, done[key]]), file=log)
-                scores.append(done[key])
+            weights = {"weights": args.weights} if args.weights and model.endswith("-trackflow") else {}
+            grid = GRIDS.get(model, [{}])[: args.trials]
+            scores = [common.hota(common.run(common.make(model, **weights, **settings), videos)) for settings in grid]
             print(
                 f"{data_set:11}{model:22} default {scores[0]:.2f}  best {max(scores):.2f}  all",
                 *(f"{s:.2f}" for s in scores),

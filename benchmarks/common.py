@@ -15,13 +15,19 @@ from mmdiffusiontrack.io.sequences import find_sequences
 
 # Under the data folder: labels, and the name of the folder of their detections.
 DATA_SETS = {"MOT17": ("MOT17/val_half", "MOT17-val_half"), "DanceTrack": ("DanceTrack/val", "DanceTrack-val")}
-PEERS = {"trackers-botsort": ("BoTSORTTracker", {"enable_cmc": False}), "trackers-cbiou": ("CBIoUTracker", {})}
+PEERS = {
+    "trackers-botsort": ("BoTSORTTracker", {"enable_cmc": False}),
+    "trackers-cbiou": ("CBIoUTracker", {}),
+    "trackers-ocsort": ("OCSORTTracker", {}),
+    "trackers-bytetrack": ("ByteTrackTracker", {}),
+}
 
 
 @dataclass(frozen=True)
 class Video:
     name: str
     fps: float
+    image_size: tuple[int, int] | None
     truth: Boxes
     detections: Boxes
     camera_motion: np.ndarray | None
@@ -29,20 +35,31 @@ class Video:
 
 def load(data: Path, name: str, with_camera_motion: bool = False) -> list[Video]:
     labels, folder = DATA_SETS[name]
+    motions = data / "camera_motion" / folder if with_camera_motion else None
+    return load_sequences(data / labels, data / "detections" / folder, motions)
+
+
+def load_sequences(labels: Path, detections: Path | None = None, motions: Path | None = None) -> list[Video]:
+    """Without a folder of `detections`, each sequence's own det/det.txt."""
     return [
         Video(
             sequence.name,
             sequence.fps,
+            sequence.image_size,
             read_tracks(sequence.labels),
-            read_detections(data / f"detections/{folder}/{sequence.name}.txt"),
-            read_camera_motion(data / f"camera_motion/{folder}/{sequence.name}.txt") if with_camera_motion else None,
+            read_detections(detections / f"{sequence.name}.txt" if detections else sequence.folder / "det/det.txt"),
+            motions and read_camera_motion(motions / f"{sequence.name}.txt"),
         )
-        for sequence in find_sequences(data / labels)
+        for sequence in find_sequences(labels)
     ]
 
 
 def run(tracker: Tracker, videos: list[Video]) -> dict[str, tuple[Boxes, Boxes]]:
-    return {v.name: (v.truth, track_detections(tracker, v.detections, v.fps, v.camera_motion)) for v in videos}
+    results = {}
+    for video in videos:
+        tracker.image_size = video.image_size
+        results[video.name] = video.truth, track_detections(tracker, video.detections, video.fps, video.camera_motion)
+    return results
 
 
 def hota(sequences: dict[str, tuple[Boxes, Boxes]]) -> float:

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.association import kalman
 from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.boxes import points_within
+from mmdiffusiontrack.association.boxes import points_between
 from mmdiffusiontrack.association.gaps import fill_gaps
 from mmdiffusiontrack.association.pair_tracker import Found, PairTracker
 from mmdiffusiontrack.io.mot import Boxes
@@ -35,7 +35,8 @@ def test_gating_finds_exactly_the_near_pairs(counts):
         random.random((counts[0], 3)) / 3,
     )
     expected = (np.abs(centres[:, None] - points) < reaches[:, None]).all(2).nonzero()
-    assert set(zip(*points_within(centres, reaches, points), strict=True)) == set(zip(*expected, strict=True))
+    found = points_between(np.hstack([centres + reaches, reaches - centres]), np.hstack([points, -points]))
+    assert set(zip(*found, strict=True)) == set(zip(*expected, strict=True))
 
 
 def test_kalman_filter_equals_mmdets():

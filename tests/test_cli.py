@@ -1,5 +1,6 @@
 import http.server
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -68,7 +69,7 @@ def test_detections_to_scores(tmp_path, out, capsys):
     for name, seed in (("a", 0), ("b", 1)):
         write_mot(tmp_path / f"gt/{name}/gt/gt.txt", walkers(seed=seed), with_ids=True)
         write_mot(tmp_path / f"detections/{name}.txt", walkers(seed=seed))
-    cli("track", "--detections", tmp_path / "detections", "--out", out)
+    cli("track", "--detections", tmp_path / "detections", "--out", out, "--set", "correct_boxes=False")
     assert "5 tracks in 40 frames" in capsys.readouterr().out
     cli("eval", tmp_path / "gt", out, "--json")
     assert json.loads(capsys.readouterr().out)["HOTA"] == pytest.approx(100)
@@ -88,6 +89,21 @@ def test_the_command_equals_the_api_through_gaps_and_classes(tmp_path, out, mode
     assert [results.ids[rows].tolist() for rows in results.slices(np.arange(1, 71))] == expected
     assert set(results.classes) == {3}
     assert [[t["id"] for t in line["tracks"]] for line in json_lines(out / "seq.jsonl")] == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "scale", "said"),
+    [
+        ("trackflow", 100, "were read as percentages"),
+        ("trackflow", 0.02, "0 tracks.*score 0.02 at most.*--set min_score=0.005"),
+        ("bytetrack", 0.3, "0 tracks.*score 0.28 at most.*--set init_track_thr="),
+    ],
+)
+def test_a_run_says_how_it_read_the_scores_and_why_it_found_nothing(tmp_path, out, capsys, model, scale, said):
+    path = write_mot(tmp_path / "a.txt", [rows * [1, 1, 1, 1, scale] for rows in walkers()])
+    cli("track", "--detections", path, "--model", model, "--out", out)
+    assert re.search(said, "".join(capsys.readouterr()))
+    assert len(set(read_tracks(out / "a.txt").ids)) == (5 if scale > 1 else 0)
 
 
 def test_empty_files_far_frames_gap_filling_and_submission(tmp_path, out):
@@ -265,8 +281,9 @@ def test_fit_reports_held_out_scores_and_writes_a_model(tmp_path, out):
     for seed, name in enumerate("abc"):
         write_mot(tmp_path / f"gt/{name}/gt/gt.txt", walkers(seed=seed), with_ids=True)
     refused("states no frame rate", "fit", tmp_path / "gt", "--out", out)
-    short = {"train_dataloader.dataset": dict(frames_per_recording=100, batches=10)}
-    fitted = fit(tmp_path / "gt", out, fps=30, epochs=1, trials=3, cfg_options=short)
-    assert fitted.held_out == ["b"] and min(fitted.hota_before, fitted.hota_after) > 60
-    assert create_tracker(out).settings == fitted.settings
+    short = {"train_dataloader.dataset": dict(streams=4, batches=10)}
+    fitted = fit(tmp_path / "gt", out, fps=30, epochs=1, trials=3, start_from="trackflow-open", cfg_options=short)
+    assert fitted.held_out == ["b"] and min(fitted.before["HOTA"], fitted.after["HOTA"]) > 60
+    assert fitted.after["IDSW"] < 10
+    assert vars(create_tracker(out).settings).items() >= fitted.settings.items()
     assert (ROOT / "mmdiffusiontrack/weights/trackflow.onnx").read_bytes() != fitted.path.read_bytes()

@@ -13,6 +13,7 @@ from conftest import ROOT, walkers
 
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.apis.trackers import FRAME_MODELS, NAMES
+from mmdiffusiontrack.association.flow_layout import candidate_links
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 
 every_tracker = pytest.mark.parametrize("name", [name for name in NAMES if name not in FRAME_MODELS])
@@ -29,7 +30,7 @@ def run(tracker, frames, **options):
 
 @every_tracker
 def test_walkers_keep_their_ids_and_boxes_in_any_order(name):
-    tracker, random = create_tracker(name), np.random.default_rng(0)
+    tracker, random = create_tracker(name, correct_boxes=False), np.random.default_rng(0)
     owners = set()
     for rows in walkers():
         order = random.permutation(5)
@@ -41,11 +42,11 @@ def test_walkers_keep_their_ids_and_boxes_in_any_order(name):
 
 
 @every_tracker
-@pytest.mark.parametrize("nothing", [[], np.empty((0, 5)), torch.empty(0, 5)])
+@pytest.mark.parametrize("nothing", [None, [], np.empty((0, 5)), torch.empty(0, 5)])
 def test_an_empty_frame_gives_empty_fields(name, nothing):
     tracker = create_tracker(name)
     for rows in [nothing, walkers(1)[0], nothing]:
-        tracks = tracker.update(rows, labels=[0] * len(rows))
+        tracks = tracker.update(rows, labels=None if rows is None else [0] * len(rows))
     assert (tracks.ids.shape, tracks.bboxes.shape, tracks.scores.shape, tracks.detection_indices.shape) == (
         (0,),
         (0, 4),
@@ -141,7 +142,7 @@ def test_trackers_share_nothing_and_reset_fully(name):
     assert all(len(set(frame.values())) == len(frame) for frame in expected)
     first.reset()
     assert [(*run(first, [rows]), *run(second, [rows])) for rows in chaos] == list(zip(expected, expected, strict=True))
-    assert run(copy.deepcopy(first), chaos) == run(first, chaos)
+    assert run(copy.deepcopy(first), chaos) == run(pickle.loads(pickle.dumps(first)), chaos) == run(first, chaos)
 
 
 @every_tracker
@@ -158,17 +159,74 @@ def test_a_crowd_scores_only_plausible_pairs():
     corners = np.stack(np.meshgrid(np.arange(40) * 70, np.arange(25) * 130), -1).reshape(-1, 2)
     tracker = create_tracker("trackflow")
     for step in range(4):
-        tracks = tracker.update(np.column_stack([corners + step, corners + step + [40, 100], np.full(1000, 0.9)]))
+        tracks = tracker.update(
+            rows := np.column_stack([corners + step, corners + step + [40, 100], np.full(1000, 0.9)])
+        )
     assert tracks.ids.tolist() == list(range(1, 1001))
-    assert len(tracker.memory.last_inputs["rows"]) < 5000
+    assert len(candidate_links(tracker.memory.table.states, rows.astype(np.float32), 1 / 30, 1 / 30)[0]) < 5000
 
 
 def test_a_pile_of_boxes_is_refused_and_loses_nothing():
     tracker, pile = create_tracker("trackflow"), np.tile([10.0, 10, 50, 110, 0.9], (3000, 1))
     tracker.update(pile)
+    before = pickle.dumps(tracker)
     with pytest.raises(InputError, match="non-maximum suppression"):
         tracker.update(pile)
     assert len(tracker.memory.table) == 3000 and tracker.time == 0
+    with pytest.raises(InputError):
+        tracker.update(pile, time=1, camera_motion=[[1, 0, 5], [0, 1, 0]])
+    assert pickle.dumps(tracker) == before
+
+
+@pytest.mark.parametrize("name", ["sort", "bytetrack-trackflow", "ocsort"])
+def test_the_wrapped_trackers_refuse_a_crowd_and_lose_nothing(name):
+    frames, tracker, xs = walkers(12), create_tracker(name), np.arange(2001)[:, None] * [50, 0, 50, 0, 0]
+    run(tracker, frames[:6])
+    with pytest.raises(InputError, match="limit of 2,000"):
+        tracker.update(xs + np.array([0, 0, 40, 100, 0.9]), time=9)
+    assert run(tracker, frames[6:]) == run(create_tracker(name), frames)[6:]
+
+
+@every_tracker
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(40) / 2,
+        np.arange(40) * 2.0,
+        np.arange(40) / 120,
+        1.8e9 + np.arange(40) // 5 / 6 + np.arange(40) % 5 * 1e-4,
+        np.arange(40) // 4 * 4 / 30 + np.arange(40) % 4 * 0.008,
+    ],
+    ids=["2 fps", "0.5 fps", "120 fps", "bursts", "slow bursts"],
+)
+def test_ids_hold_whatever_the_true_times(name, times):
+    tracker = create_tracker(name)
+    ids = [ids_by_row(tracker.update(rows, time=time)) for rows, time in zip(walkers(), times, strict=True)]
+    assert len(ids[0]) == 5 and ids == [ids[0]] * 40
+
+
+@every_tracker
+def test_milliseconds_and_backward_times_are_refused_readably(name):
+    for times, message in [
+        ([0, 33.3], "33.3 follows 0, which looks like milliseconds"),
+        ([5000, 5040, 5080], "5080 follows 5040"),
+        ([1.8e12], "1800000000000. Divide"),
+        ([1800000000.5, 1800000000.25], "1800000000.25 s follows 1800000000.5 s"),
+    ]:
+        tracker = create_tracker(name)
+        with pytest.raises(InputError, match=message):
+            for time in times:
+                tracker.update(walkers(1)[0], time=time)
+    tracker = create_tracker(name)
+    assert [tracker.update(None, time=time).ids.size for time in (0, 20, 95, 95.1, 400)] == [0] * 5  # only pauses
+
+
+@every_tracker
+def test_boxes_are_clipped_on_request(name):
+    tracks = create_tracker(name, image_size=(100, 80), clip_boxes=True).update([[-10, 20, 30, 120, 0.9]])
+    np.testing.assert_allclose(tracks.bboxes, [[0, 20, 30, 80]], atol=1e-3)
+    with pytest.raises(InputError, match="image_size"):
+        create_tracker(name, clip_boxes=True).update([[-10, 20, 30, 120, 0.9]])
 
 
 def test_distances_tell_apart_two_boxes_that_could_be_either():

@@ -1,7 +1,9 @@
 import json
+import pickle
 import shutil
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -128,3 +130,12 @@ def test_a_trackflow_checkpoint_exports_to_the_shipped_tracker(tmp_path):
     exported, shipped = create_tracker(tmp_path / "trackflow.onnx"), create_tracker()
     for index, rows in enumerate(walkers(20, count=9)):
         assert exported.update(rows[index % 3 :]).ids.tolist() == shipped.update(rows[index % 3 :]).ids.tolist()
+
+
+def test_a_pickled_tracker_of_frames_carries_on(tiny):
+    tracker = create_tracker(tiny[1], seed_score=0, detection_score=0, birth_probability=0.01)
+    for image, _ in islice(tracker.looking_ahead((image, None) for image in IMAGES), 2):
+        tracker.update(frame=image)
+    ours, copys = (each.update(frame=IMAGES[2]) for each in (pickle.loads(pickle.dumps(tracker)), tracker))
+    assert len(ours) > 0
+    np.testing.assert_array_equal(ours.bboxes, copys.bboxes)

@@ -101,7 +101,7 @@ def test_faults_are_named(saved, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1,-1,0,0,9,9,87", "percentages"),
+        ("1,-1,0,0,9,9,0.9\n" * 9 + "2,-1,0,0,9,9,87", "line 10: the score 87 is outside"),
         ("1e12,-1,0,0,9,9,1", "valid range"),
         ("1,-1,0,0,9,9,1\n" * 10_001, "more than 10000"),
     ],
@@ -110,6 +110,22 @@ def test_faults_are_named(saved, text, message):
 def test_detections_past_a_limit(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_detections(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected", "how"),
+    [
+        ([-0.5, 0, 4.8], [0.3775, 0.5, 0.9918], "logits"),
+        ([2.5, 2.6, 2.7], [0.9241, 0.9309, 0.937], "logits"),
+        ([0.5, 40, 87], [0.005, 0.4, 0.87], "percentages"),
+        ([13, 65, 130], [0.1, 0.5, 1], "shares of the highest"),
+        ([0, 1, 0], [1, 1, 1], "flags"),
+    ],
+)
+def test_raw_scores_are_read_with_a_word_on_how(saved, scores, expected, how):
+    with pytest.warns(UserWarning, match=f"were read as {how}"):
+        found = read_detections(saved("".join(f"1,-1,0,0,9,9,{score}\n" for score in scores)))
+    np.testing.assert_allclose(found.scores, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("text", ["", "\n", HEADER])

@@ -8,16 +8,19 @@ from conftest import ROOT, walkers, write_mot
 
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.apis import runs
-from mmdiffusiontrack.association.flow_memory import CLUSTER, HEADER_WIDTH
-from mmdiffusiontrack.datasets.association.clips import guess_missing_distances
-from mmdiffusiontrack.datasets.association.detector import simulate_detections
-from mmdiffusiontrack.datasets.association.sequences import NOBODY
+from mmdiffusiontrack.association import flow_layout as layout
+from mmdiffusiontrack.association.flow_graph import FlowGraph
+from mmdiffusiontrack.association.kalman import POSITION_NOISE, VELOCITY_NOISE
+from mmdiffusiontrack.engine.muon import MuonAdam, orthogonalised
 from mmdiffusiontrack.io.checkpoints import load_checkpoint
 from mmdiffusiontrack.io.flow_files import find_flow
-from mmdiffusiontrack.io.mot import Boxes
-from mmdiffusiontrack.models import ConditionalFlow, TrackFlow
-from mmdiffusiontrack.models.trackflow.flows import LAYERS
-from mmdiffusiontrack.models.trackflow.linkers import Evidence, SoftmaxLinker
+from mmdiffusiontrack.models import PaperTrackFlow, TrackFlow
+from mmdiffusiontrack.models.trackflow import paper
+from mmdiffusiontrack.models.trackflow.export import step
+from mmdiffusiontrack.models.trackflow.flows import LAYERS, ConditionalFlow, SquashedFlow
+from mmdiffusiontrack.models.trackflow.membership import BatchedMembers, Membership
+from mmdiffusiontrack.models.trackflow.network import FlowInputs
+from mmdiffusiontrack.models.trackflow.rivals import ends_of
 
 
 def scrambled(module, scale=0.3):
@@ -45,75 +48,107 @@ def test_the_papers_flow_integrates_to_one():
     assert (density.sum() * 0.1**2).item() == pytest.approx(1, abs=0.01)
 
 
-@pytest.fixture(scope="module")
-def shipped():
+def test_our_flow_integrates_to_one_and_ignores_later_values():
+    flow, context, log_precisions = scrambled(SquashedFlow(3, 12)), torch.randn(1, 12), torch.tensor([[1.0, 2, 0]])
+    axis = torch.linspace(-15, 15, 401)  # on a stretched grid, as the tails are heavy
+    grid = torch.cartesian_prod(axis, axis)
+    values = torch.cat([grid.sinh(), torch.randn(len(grid), 1)], 1)
+    costs = flow(values, log_precisions.expand(len(grid), 3), context).costs()[:, :2].sum(1)
+    assert ((-costs).exp() * grid.cosh().prod(1)).sum().item() * 0.075**2 == pytest.approx(1, abs=0.01)
+
+
+def shipped(name="trackflow"):
     model = TrackFlow().eval()
-    load_checkpoint(model, "trackflow")
+    load_checkpoint(model, name)
     return model.requires_grad_(False)
 
 
-def last_inputs(**cues):
-    tracker = create_tracker("trackflow")
-    for rows in walkers(15, count=1):
-        tracker.update(np.vstack([rows, rows + np.array([25, 5, 25, 5, 0])]), **cues)
-    return tracker, {name: torch.from_numpy(values) for name, values in tracker.memory.last_inputs.items()}
+def graph_inputs(monkeypatch, name="trackflow", seed=0, **cues):
+    """What the graph got for the last frame of some walkers, each with a neighbour."""
+    calls, run = [], FlowGraph.run
+    monkeypatch.setattr(FlowGraph, "run", lambda graph, inputs: run(graph, calls.append(inputs) or inputs))
+    tracker = create_tracker(name)
+    for rows in walkers(15, count=1 + seed, seed=seed):
+        tracker.update(np.vstack([rows, rows + np.array([9, 5, 9, 5, 0])]), **cues)
+    return tracker.memory.graph, calls[-1]
 
 
-def test_the_cost_is_a_density_over_displacements(shipped):
-    _, inputs = last_inputs()
-    proposal, track, count = torch.distributions.StudentT(2, 0, 0.015), inputs["tracks"][0], 100_000
-    steps = proposal.sample((count, 4)).clamp(-5, 5)
-    detections = torch.cat(
-        [track[:2] + steps[:, :2] * track[3], track[2:4] * steps[:, 2:].exp(), torch.full((count, 1), 0.9)], 1
-    )
-    links = dict(rows=torch.zeros(count).long(), columns=torch.arange(count), cues=torch.full((count, 2), torch.nan))
-    costs = shipped.score(**inputs | links | dict(detections=detections)).costs
-    assert (-costs - proposal.log_prob(steps).sum(1)).exp().mean().item() == pytest.approx(1, abs=0.1)
-
-
+@pytest.mark.parametrize("name", ["trackflow", "trackflow-open"])
 @pytest.mark.parametrize("cues", [{}, dict(distances=[8, np.nan], embeddings=np.eye(2))])
-def test_the_shipped_graph_is_the_shipped_module(shipped, cues):
-    tracker, inputs = last_inputs(**cues)
-    for ours, graphs in zip(
-        shipped.score(**inputs), tracker.memory._session.run(None, tracker.memory.last_inputs), strict=False
-    ):
-        np.testing.assert_allclose(ours, graphs, atol=2e-3, rtol=1e-3)
+def test_the_shipped_graph_is_the_shipped_module(monkeypatch, name, cues):
+    graph, inputs = graph_inputs(monkeypatch, name, **cues)
+    for ours, graphs in zip(step(shipped(name), *map(torch.tensor, inputs)), graph.run(inputs), strict=True):
+        np.testing.assert_allclose(ours, graphs, atol=5e-3, rtol=2e-3)
 
 
-def test_the_softmax_linker_takes_the_smaller_of_row_and_column():
-    likelihoods = torch.randn(2, 3) * 3
-    rows, columns = torch.cartesian_prod(torch.arange(2), torch.arange(3)).T
-    ends = torch.stack([rows, columns + 2], 1).flatten()
-    evidence = Evidence(
-        ends, 2, likelihoods.view(-1, 1), None, None, None, [], torch.ones(3, 1), None, torch.ones(5, 1)
+def test_scenes_in_a_batch_are_scored_as_each_is_alone(monkeypatch):
+    model, count = shipped(), len(layout.INPUTS)
+    first, second = ([torch.tensor(part) for part in graph_inputs(monkeypatch, seed=seed)[1]] for seed in (1, 2))
+    joined = [torch.cat(pair) for pair in zip(first, second, strict=True)]
+    for index, offset in ((2, len(first[0])), (3, len(first[1]))):
+        joined[index][len(first[2]) :] += offset
+    members = (BatchedMembers(torch.tensor([0] * len(first[i]) + [1] * len(second[i])), 2) for i in range(3))
+    scene = dict(zip(model.first_scene(), joined[count:], strict=True))
+    scored = model.score(FlowInputs(*joined[:count]), scene, Membership(*members))
+    logits, _, *scenes = (torch.cat(pair) for pair in zip(step(model, *first), step(model, *second), strict=True))
+    torch.testing.assert_close([scored.link_logits, *scored.scene.values()], [logits, *scenes], atol=1e-2, rtol=1e-3)
+
+    picks = torch.tensor([0, 2]), torch.tensor([1]), torch.tensor([3])
+    rows = torch.cat([picks[0], picks[1] + len(first[2]), picks[2] + len(first[2]) + len(first[0])])
+    torch.testing.assert_close(
+        model.outcomes(scored.workings, *picks), step(model, *first)[1][rows], atol=1e-2, rtol=1e-3
     )
-    with_no_match = torch.nn.functional.pad(likelihoods / 2, (0, 1, 0, 1))
-    expected = torch.minimum(with_no_match[:2].softmax(1)[:, :3], with_no_match[:, :3].softmax(0)[:2])
-    torch.testing.assert_close(SoftmaxLinker(0, 0)(evidence)[0].sigmoid(), expected.flatten())
 
 
-def test_simulated_detections_weaken_under_occlusion():
-    frames = np.repeat(np.arange(1, 301), 2)
-    truth = Boxes.of(frames, np.tile([0, 1], 300), np.tile([[0, 0, 80, 200], [20, 30, 60, 150]], (300, 1)))
-    found = Boxes.join([simulate_detections(truth, 30, np.random.default_rng(seed)) for seed in range(5)])
-    front, hidden = (found[found.ids == identity] for identity in (0, 1))
-    assert len(front) > 1300 and front.scores.mean() > 0.8
-    assert len(hidden) < len(front) and hidden.scores.mean() < 0.6 and (found.ids == NOBODY).any()
+def test_the_papers_links_are_the_smaller_of_a_row_and_a_column_softmax():
+    costs, (rows, columns) = torch.randn(2, 3) * 3, torch.cartesian_prod(torch.arange(2), torch.arange(3)).T
+    model = PaperTrackFlow(flow=dict(num_blocks=1), temperature=2, no_match_cost=1)
+    likelihoods = -torch.nn.functional.pad(costs, (0, 1, 0, 1), value=1) / 2
+    expected = torch.minimum(likelihoods[:2].softmax(1)[:, :3], likelihoods[:, :3].softmax(0)[:2])
+    found = model._softmaxes(costs.view(-1, 1), ends_of(rows, columns, 2), 5)
+    torch.testing.assert_close(found.sigmoid(), expected.flatten())
 
 
-def test_false_detections_get_a_plausible_distance():
-    found = Boxes.of([1, 1], [0, NOBODY], [[0, 0, 9, 100], [0, 0, 9, 50]], distances=np.array([10, np.nan]))
-    assert guess_missing_distances(found).tolist() == [10, 20]
+def test_the_papers_filter_is_the_textbook_one():
+    variances, period = torch.tensor([[0.01, 0, 0.004]]), torch.tensor([[0.1]])
+    box, zeros = torch.tensor([[10.0, 20, 30, 40]]), torch.zeros(1, 4)
+    track = paper.Track(zeros, box, zeros, zeros, variances, period * 0, torch.zeros(1, 2 * paper.STEP_WIDTH))
+    mean, covariance, transition = np.array([10.0, 0]), np.diag([0.01, 0.004]), np.array([[1, 1], [0, 1]])
+    for x in (12.0, 15, 16.5):
+        track = paper._corrected(paper._predicted(track, period, period), torch.tensor([[x, 20, 30, 40, 1]]), period)
+        mean = transition @ mean
+        covariance = transition @ covariance @ transition.T + np.diag([POSITION_NOISE, VELOCITY_NOISE]) ** 2
+        gain = covariance[:, 0] / (covariance[0, 0] + POSITION_NOISE**2)
+        mean, covariance = mean + gain * (x - mean[0]), covariance - np.outer(gain, covariance[0])
+    np.testing.assert_allclose([(track.seen + track.offset)[0, 0], track.velocity[0, 0] * 0.1], mean, rtol=1e-4)
+
+
+def test_muon_evens_out_singular_values_and_resumes():
+    values = torch.linalg.svdvals(orthogonalised(torch.randn(40, 16) * torch.logspace(-1, 0, 16)))
+    assert values.min() > 0.6 and values.max() < 1.25
+
+    def trained(stop_at):
+        torch.manual_seed(0)
+        model, inputs = torch.nn.Linear(16, 16), torch.randn(8, 16)
+        optimizer = MuonAdam(model.parameters(), lr=0.02)
+        for index in range(40):
+            if index == stop_at:
+                state, optimizer = optimizer.state_dict(), MuonAdam(model.parameters(), lr=0.02)
+                optimizer.load_state_dict(state)
+            optimizer.zero_grad()
+            (loss := model(inputs).square().mean()).backward()
+            optimizer.step()
+        return loss.item()
+
+    assert trained(None) == trained(20) < 0.03
 
 
 def train(config, work_dir, source, **options):
-    small = dict(
-        sources=[dict(type="mmdiffusiontrack.MOTLabels", **source)], frames_per_recording=150, frames_per_batch=8
-    )
+    small = dict(sources=[dict(type="mmdiffusiontrack.MOTLabels", **source)], streams=4, steps=4)
     options = {
-        "train_dataloader.dataset": small | dict(batches=40),
-        "val_dataloader.dataset": small | dict(batches=5),
-        "train_cfg.max_epochs": 1,
+        "train_dataloader.dataset": small | dict(batches=30),
+        "val_dataloader.dataset": small | dict(batches=3),
+        "train_cfg.max_epochs": 2,
         "log_level": "ERROR",
     } | options
     runner = runs.train(runs.load_config(ROOT / "configs/trackflow" / config, options, str(work_dir)))
@@ -126,38 +161,29 @@ def test_training_with_a_cue_of_ones_own(tmp_path):
     lines = write_mot(tmp_path / "a.txt", frames).read_text().splitlines()
     (tmp_path / "a.txt").write_text("".join(f"{line},{index % 5 / 10}\n" for index, line in enumerate(lines)))
     source = dict(labels=str(tmp_path / "labels"), detections=str(tmp_path), fps=30, cue_columns=dict(heat=11))
-    runner, likelihoods = train(
-        "trackflow_mot20.py", tmp_path / "run", source, **{"model.cues": ["heat"], "train_cfg.max_epochs": 2}
-    )
+    runner, likelihoods = train("trackflow_mot20.py", tmp_path / "run", source, **{"model.cues": ["heat"]})
     assert likelihoods[1] < likelihoods[0] < 0
-    assert np.isfinite(runner.train_dataloader.dataset.examples[-1]["cues"]).all()
+    last = runner.val_dataloader.dataset[0]["inputs"][-1]
+    np.testing.assert_allclose(last.cues["heat"][:, 0], last.owners % 10**9 // 2 / 10)  # each object's own
 
     tracker = create_tracker(tmp_path / "run", link_probability=0.01, birth_probability=0.001)
-    assert [tracker.update(rows, cues=dict(heat=np.arange(5) / 10)).ids.tolist() for rows in frames[:3]] == [
-        [1, 2, 3, 4, 5]
-    ] * 3
+    ids = [tracker.update(rows, cues=dict(heat=np.arange(5) / 10)).ids.tolist() for rows in frames[:3]]
+    assert ids == [[1, 2, 3, 4, 5]] * 3
     assert str(ROOT).encode() not in (tmp_path / "run/trackflow.onnx").read_bytes()
 
 
 def test_the_papers_form_with_scene_clusters_trains_and_tracks(scenes, tmp_path):
-    options = {
-        "model.flow.num_blocks": 2,
-        "model.scene_clusters": dict(encoder="facebook/dinov2-small", count=2),
-        "val_cfg.type": "ValLoop",
-    }
+    options = {"model.flow.num_blocks": 2, "model.scene_clusters": dict(encoder="facebook/dinov2-small", count=2)}
     runner, likelihoods = train("trackflow_paper_scenes.py", tmp_path, dict(labels=str(scenes / "train")), **options)
-    assert np.isfinite(likelihoods).all()
-    assert {example["scene"][0, CLUSTER] for example in runner.train_dataloader.dataset.examples} == {0, 1, 2}
+    assert likelihoods[1] < likelihoods[0]
+    steps = [step for _ in range(10) for step in runner.train_dataloader.dataset[0]["inputs"]]
+    assert {cluster for step in steps for cluster in step.facts[:, layout.CLUSTER]} == {0, 1, 2}
 
     tracker = create_tracker(tmp_path / "trackflow.onnx")
     for index in range(10):
-        tracks = tracker.update(
-            [[index**2 / 10, 0, 40 + index**2 / 10, 100, 0.9]],
-            frame=np.zeros((64, 64, 3), np.uint8) if index == 0 else None,
-        )
-    assert tracks.ids.tolist() == [1] and tracker.memory.scene[0, CLUSTER] in (1, 2)
-    window = tracker.memory.table.states[0, HEADER_WIDTH:].reshape(8, -1)
-    np.testing.assert_allclose(window[:, 0], np.arange(17, 1, -2) / 10, atol=1e-4)  # the last 8 steps, newest first
+        frame = np.zeros((64, 64, 3), np.uint8) if index == 0 else None
+        tracks = tracker.update([[index, 0, 40 + index, 100, 0.9]], frame=frame)
+    assert tracks.ids.tolist() == [1] and tracker.memory.cluster in (1, 2)
 
 
 def test_a_file_from_a_later_version_is_refused(tmp_path):

@@ -9,11 +9,10 @@ train_dataloader = dict(
     batch_size=1,
     sampler=dict(type="DefaultSampler", shuffle=False),
     collate_fn=dict(type="mmdiffusiontrack.ready_batch"),
-    dataset=dict(type="mmdiffusiontrack.AssociationDataset", streams=24, steps=6, batches=1000),
+    dataset=dict(type="mmdiffusiontrack.AssociationDataset", streams=28, steps=10, batches=1000),
 )
-unchanged_clips = dict.fromkeys(
-    "skip_frames retime reverse stretch shake crop hide degrade rescore any_detector compensate distance appearance".split(), 0
-)
+unchanged_clips = dict(skip_frames=0, retime=0, reverse=0, stretch=0, shake=0, crop=0, forget_leavers=0, hide=0)
+unchanged_clips.update(degrade=0, rescore=0, any_detector=0, compensate=0, distance=0, appearance=0)
 val_dataloader = dict(
     train_dataloader, dataset=dict(type="mmdiffusiontrack.AssociationDataset", batches=30, clips=unchanged_clips)
 )
@@ -23,7 +22,7 @@ val_cfg = dict(type="ValLoop")
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=4, val_interval=1)
 optim_wrapper = dict(
     type="OptimWrapper",
-    optimizer=dict(type="mmdiffusiontrack.MuonAdam", lr=4e-3, weight_decay=0.02, foreach=True),
+    optimizer=dict(type="mmdiffusiontrack.MuonAdam", lr=6e-3, weight_decay=0.03, foreach=True),
     clip_grad=dict(max_norm=1),
 )
 param_scheduler = [

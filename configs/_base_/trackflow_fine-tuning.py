@@ -7,7 +7,16 @@ train_dataloader = dict(
     dataset=dict(
         batches=400,
         clips=dict(
-            skip_frames=0.15, retime=0.1, stretch=0, shake=0.05, crop=0.05, hide=0.1, degrade=0.1, rescore=0.05, any_detector=0.1
+            skip_frames=0.15,
+            retime=0.1,
+            stretch=0,
+            shake=0.05,
+            crop=0.05,
+            forget_leavers=0,
+            hide=0.1,
+            degrade=0.1,
+            rescore=0.05,
+            any_detector=0.1,
         ),
     )
 )

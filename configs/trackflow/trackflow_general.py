@@ -42,9 +42,10 @@ sources = [
     dict(kitti, detections="detections/KITTI-rrc", weight=2),
     dict(
         type="mmdiffusiontrack.SimulatedScenes",
-        kinds=dict(walkers=3, players=1, traffic=2, swarm=3, belt=0.7, thrown=1.2),
-        weight=24,
+        kinds=dict(walkers=3, passers=4, players=1, traffic=2, swarm=3, belt=0.7, thrown=1.2),
+        weight=32,
     ),
 ]
+train_cfg = dict(max_epochs=19)
 train_dataloader = dict(dataset=dict(sources=sources))
 val_dataloader = dict(dataset=dict(sources=[dict(dances, exclude=[], sequences=held_out_dances)]))

@@ -37,7 +37,11 @@ class _Adapter(Tracker):
     def _metainfo(self, clock: Clock) -> dict[str, Any]:
         """Frames are counted at the rate that they really come at."""
         frames = self._last["frame_id"] + max(round(clock.elapsed / clock.period), 1) if self._last else 0
-        return {"frame_id": frames, "time": self._last["time"] + clock.elapsed if self._last else 0.0, "fps": 1 / clock.period}
+        return {
+            "frame_id": frames,
+            "time": self._last["time"] + clock.elapsed if self._last else 0.0,
+            "fps": 1 / clock.period,
+        }
 
 
 def _numbered_from_one(tracks: Tracks, tracker: Any) -> Tracks:

@@ -108,7 +108,9 @@ def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Itera
     if not length:
         runs = pairwise([0, *np.unique(detections.frames).tolist()])
         numbers = chain.from_iterable(
-            range(last + 1, next_ + 1) if next_ - last <= MAX_EMPTY_RUN else [*range(last + 1, last + WINDOW), *range(next_ - 2 * WINDOW, next_ + 1)]
+            range(last + 1, next_ + 1)
+            if next_ - last <= MAX_EMPTY_RUN
+            else [*range(last + 1, last + WINDOW), *range(next_ - 2 * WINDOW, next_ + 1)]
             for last, next_ in runs
         )
     return ((number, (number - 1) / fps, None) for number in numbers)

@@ -5,6 +5,7 @@ import numpy as np
 
 from mmdiffusiontrack.association.boxes import pairwise_iou
 
+WHOLE_UP_TO = 32  # rows or columns: so small a problem is solved sooner than it is cut down
 DENSE_UP_TO = 300  # rows plus columns
 
 
@@ -15,8 +16,11 @@ def assign(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarr
     """
     chosen = (gains > 0).nonzero()[0]
     rows, columns = rows[chosen], columns[chosen]
-    if len(set(rows.tolist())) == len(chosen) == len(set(columns.tolist())):
+    distinct_rows, distinct_columns = set(rows.tolist()), set(columns.tolist())
+    if len(distinct_rows) == len(chosen) == len(distinct_columns):
         return chosen
+    if (side := max(distinct_rows | distinct_columns) + 1) <= WHOLE_UP_TO:
+        return chosen[_solve_densely(rows, columns, gains[chosen], side)]
     settled = np.bincount(rows)[rows] + np.bincount(columns)[columns] == 2
     contested = (~settled).nonzero()[0]
     settled[contested] = _solve(_renumber(rows[contested]), _renumber(columns[contested]), gains[chosen[contested]])
@@ -37,13 +41,17 @@ def _renumber(indices: np.ndarray) -> np.ndarray:
     return (np.bincount(indices) > 0).cumsum()[indices] - 1
 
 
+def _solve_densely(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, side: int) -> np.ndarray:
+    costs = np.zeros((side, side))
+    costs[rows, columns] = -gains
+    return lap.lapjv(costs, return_cost=False)[0][rows] == columns
+
+
 def _solve(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Which pairs the optimal assignment holds, as a mask."""
     height, width = int(rows.max()) + 1, int(columns.max()) + 1
     if height + width <= DENSE_UP_TO:
-        costs = np.zeros((max(height, width),) * 2)
-        costs[rows, columns] = -gains
-        return lap.lapjv(costs, return_cost=False)[0][rows] == columns
+        return _solve_densely(rows, columns, gains, max(height, width))
     from scipy.sparse import csr_matrix  # slow to import, and only crowds need it
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 

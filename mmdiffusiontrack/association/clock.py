@@ -1,5 +1,6 @@
 """From the times that a caller gives to the steps that a tracker predicts over."""
 
+import math
 from typing import NamedTuple
 
 from mmdiffusiontrack.errors import InputError
@@ -14,7 +15,7 @@ SHORTEST_PERIOD = 0.004  # seconds, of a camera whose rate is not stated
 class Clock(NamedTuple):
     """Learns the real frame rate, and evens out times that were stamped on arrival, in bursts."""
 
-    time: float | None = None  # of the last frame, as given
+    time: float = -math.inf  # of the last frame, as given
     elapsed: float = 0.0  # seconds to predict over, from the frame before
     period: float = 0.0  # the usual time between frames
     intervals: tuple[float, ...] = ()
@@ -23,7 +24,7 @@ class Clock(NamedTuple):
     def at(self, time: float, fps: float) -> "Clock":
         """The clock after a frame at `time`, from a source that is said to give `fps`."""
         check_time(time, self.time)
-        if self.time is None:
+        if self.time == -math.inf:
             return Clock(time, 1 / fps, 1 / fps)
         interval = round(time - self.time, 6) or 1e-6
         if self.intervals.count(interval) == WINDOW:

@@ -20,6 +20,7 @@ from functools import lru_cache
 import numpy as np
 
 from mmdiffusiontrack.association.boxes import points_between
+from mmdiffusiontrack.association.clock import Clock
 
 INPUTS = ("tracks", "detections", "rows", "columns", "cues", "facts")
 OUTPUTS = ("link_logits", "outcomes")
@@ -36,7 +37,7 @@ PUBLIC_WIDTH = 18
 CENTRE_SIZE = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])  # from corners
 CORNERS = np.linalg.inv(CENTRE_SIZE)
 
-ELAPSED, PERIOD, CLUSTER, COMPENSATED, FACTS_WIDTH = 0, 1, 2, 7, 14  # columns of the facts
+ELAPSED, PERIOD, CLUSTER, COMPENSATED, FACTS_WIDTH = 0, 1, 2, 7, 15  # columns of the facts
 # A candidate lies within a multiple of the track's spread, and a margin in box sizes: along the axis, and across it.
 REACH_PER_SPREAD, MARGIN, MARGIN_ACROSS = 7.0, 0.18, 0.04
 MAX_SIZE_RATIO = 1.4  # of width plus height, beyond the spread
@@ -50,24 +51,22 @@ _AXES_OF_DETECTIONS = np.vstack([CENTRE_SIZE @ _AXES, np.zeros(6)]).astype(np.fl
 
 
 def frame_facts(
-    elapsed: float,
-    period: float,
-    count: int,
-    is_compensated: bool,
-    image_size: tuple[float, float] | None,
-    cluster: int = 0,
+    elapsed: float, clock: Clock, count: int, is_compensated: bool, image_size: tuple[float, float] | None, cluster: int
 ) -> list[float]:
     """What a network is told of a frame with `count` detections.
 
     Args:
-        elapsed: Seconds since the last frame that had any, and `period` the usual time between frames.
+        elapsed: Seconds since the last frame that had any.
         is_compensated: Whether the tracks have already been moved with the camera.
         image_size: Width and height, if known.
         cluster: The frame's scene cluster, from 1, for a network that has them.
     """
+    period, crowd = clock.period, min(count, CROWD)
+    weight = crowd / count / 100  # of a track in its scene's statistics
+    logs = math.log(period) / 2 + 1, math.log(elapsed / period), math.log(crowd) / 2 - 1
+    flags = is_compensated, elapsed > clock.elapsed, image_size is not None  # the second: empty frames came between
     view = UNKNOWN_VIEW if image_size is None else (0, 0, *image_size, math.nan)
-    cues = (math.log(period) / 2 + 1, math.log(elapsed / period), math.log(min(count, CROWD)) / 2 - 1)
-    return [elapsed, period, cluster, min(CROWD / count, 1), *cues, is_compensated, image_size is not None, *view]
+    return [elapsed, period, cluster, weight, *logs, *flags, *view]
 
 
 @lru_cache(maxsize=256)

@@ -16,6 +16,8 @@ from mmdiffusiontrack.association.track_table import TrackTable
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.flow_files import find_flow, open_flow
 
+MAX_ELAPSED = 5.0  # seconds, or frames if they are longer. The network knows no longer wait
+
 
 class Observed(NamedTuple):
     """M detections in one frame."""
@@ -46,7 +48,9 @@ class FlowMemory:
     """
 
     def __init__(self, weights: str | Path | bytes) -> None:
-        content, name = (weights, "The graph") if isinstance(weights, bytes) else (find_flow(weights).read_bytes(), str(weights))
+        content, name = (
+            (weights, "The graph") if isinstance(weights, bytes) else (find_flow(weights).read_bytes(), str(weights))
+        )
         self.graph = (Format1Graph if open_flow(content, name)[1]["format"] == 1 else FlowGraph)(content, name)
         self.cues = {name: cue_named(name) for name in self.graph.description["cues"]}
         self._no_cues = cue_inputs(self.cues, {}, {}, *np.zeros((2, 1024), int))
@@ -59,10 +63,14 @@ class FlowMemory:
         self.longest_absence = 0.0  # no track has gone unseen for more seconds
         self.is_compensated, self.cluster = False, UNKNOWN_SCENE
 
-    def observe(self, clock: Clock, rows: np.ndarray, labels: np.ndarray, cues: dict[str, Any], kept: np.ndarray) -> Observed:
+    def observe(
+        self, clock: Clock, rows: np.ndarray, labels: np.ndarray, cues: dict[str, Any], kept: np.ndarray
+    ) -> Observed:
         """Check a frame's cues, and keep the `kept` of everything. `rows` is (N, 5), x1 y1 x2 y2 score."""
         if cues:
-            cues = {name: values[kept] for name, values in prepare_cues(cues, self.cues, len(rows)).items() if len(kept)}
+            cues = {
+                name: values[kept] for name, values in prepare_cues(cues, self.cues, len(rows)).items() if len(kept)
+            }
             for name, values in cues.items():
                 width = self.table.column(f"cue_{name}", values.shape[1]).shape[1]
                 if width != values.shape[1]:
@@ -92,7 +100,7 @@ class FlowMemory:
         if living is not None:
             table.take(living)
         table.states, self.longest_absence = states, absence
-        self.elapsed = elapsed if len(states) else clock.period
+        self.elapsed = min(elapsed, MAX_ELAPSED * max(clock.period, 1))
         if within_class:
             alike = table.labels[rows] == observed.labels[columns]
             return rows[alike], columns[alike]
@@ -109,7 +117,8 @@ class FlowMemory:
             cues = self._no_cues[: len(rows)]
         if image_size and observed.rows.item(2) < 1.5 and observed.rows.item(3) < 1.5:
             image_size = (1, 1)  # the boxes are shares of the image
-        facts = layout.frame_facts(self.elapsed, observed.clock.period, len(observed.rows), self.is_compensated, image_size, self.cluster)
+        count = len(observed.rows)
+        facts = layout.frame_facts(self.elapsed, observed.clock, count, self.is_compensated, image_size, self.cluster)
         inputs = [self.table.states, observed.rows, rows, columns, cues, np.array([facts], np.float32)]
         logits, outcomes, *scene = self.graph.run(inputs + self.scene)
         return Links(rows, columns, logits, outcomes, scene)

@@ -21,6 +21,7 @@ class FlowSettings:
     return_probability: float = 0.35  # and of one that gives an absent object its id back
     birth_probability: float = 0.6  # a new detection that is this likely to be real is reported at once
     confirm_probability: float = 0.5  # and one that continues a track
+    sure_score: float = 0.55  # one that continues a track and scores this much is reported, however it looks
     max_lost_seconds: float = 3.0
     correct_boxes: bool = True  # if False, the reported boxes are the detections' own
     camera_motion: str | None = "boxes"  # or "frames", to measure it there when `update` is given none
@@ -64,6 +65,10 @@ class Thresholds(NamedTuple):
         probabilities = link, comeback, settings.birth_probability, settings.confirm_probability, LEAST_PRESENCE
         return cls(*map(log_odds, probabilities))
 
-    def of_links(self, gaps: np.ndarray, period: Any) -> np.ndarray:
-        """For links to tracks that were last seen `gaps` seconds ago."""
-        return np.where(gaps > np.maximum(RETURN_SECONDS, 1.5 * period), self.comeback, self.link)
+    def of_links(self, is_return: np.ndarray) -> np.ndarray:
+        return np.where(is_return, self.comeback, self.link)
+
+
+def are_returns(gaps: np.ndarray, period: Any) -> np.ndarray:
+    """For tracks that were last seen `gaps` seconds ago, whether a link would be a return."""
+    return gaps > np.maximum(RETURN_SECONDS, 1.5 * period)

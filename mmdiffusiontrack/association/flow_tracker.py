@@ -6,16 +6,25 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack.association.assignment import assign
+from mmdiffusiontrack.association.boxes import iou, points_between
 from mmdiffusiontrack.association.camera import CameraFollower
 from mmdiffusiontrack.association.clock import Clock
 from mmdiffusiontrack.association.flow_layout import BOX, CORNERS, PRESENT, REAL
 from mmdiffusiontrack.association.flow_memory import FlowMemory, Links, Observed
-from mmdiffusiontrack.association.flow_settings import RETURN_SECONDS, SPARE_TRACKS, FlowSettings, Thresholds
+from mmdiffusiontrack.association.flow_settings import (
+    RETURN_SECONDS,
+    SPARE_TRACKS,
+    FlowSettings,
+    Thresholds,
+    are_returns,
+)
 from mmdiffusiontrack.association.scene_clusters import SceneClusters
-from mmdiffusiontrack.association.track_table import Tracks
+from mmdiffusiontrack.association.track_table import UNCONFIRMED, Tracks
 from mmdiffusiontrack.association.tracker import Tracker
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import DetectionChecker, as_array, as_labels
+
+COPY_IOU, COPY_SCORE = 0.6, 0.75  # a box that overlaps another this much, with less of its score, starts no id
 
 
 class FlowTracker(Tracker):
@@ -83,7 +92,9 @@ class FlowTracker(Tracker):
 
     def explain_silence(self, top_score: float) -> str:
         if top_score < self.settings.min_score:
-            return f"The detections score {top_score:.2g} at most. To track them, use --set min_score={top_score / 4:.1g}."
+            return (
+                f"The detections score {top_score:.2g} at most. To track them, use --set min_score={top_score / 4:.1g}."
+            )
         return (
             f"The detections, which score {top_score:.2g} at most, look like clutter. "
             "To track them all the same, use --set confirm_probability=0.05."
@@ -94,7 +105,7 @@ class FlowTracker(Tracker):
         memory, table, least = self.memory, self.memory.table, self.least
         time, before = observed.clock.time, len(table.ids)
         if memory.longest_absence > RETURN_SECONDS:
-            gains = links.logits - least.of_links(time - table.seen, observed.clock.period)[links.rows]
+            gains = links.logits - least.of_links(are_returns(time - table.seen, observed.clock.period))[links.rows]
         else:
             gains = links.logits - least.link
         rows, columns = memory.advance(observed, links, assign(links.rows, links.columns, gains))
@@ -102,14 +113,23 @@ class FlowTracker(Tracker):
         owners = np.empty(len(observed.rows), int)
         owners.fill(-1)
         owners[columns] = rows
-        least_real: Any = least.confirm
         if len(rows) < len(owners):
-            is_new = owners < 0
-            owners[is_new] = memory.start(observed, links, is_new.nonzero()[0])
-            least_real = np.where(is_new, least.birth, least.confirm)
-        shown = (table.states[:, REAL][owners] > least_real).nonzero()[0]
+            born = (owners < 0).nonzero()[0]
+            owners[born] = memory.start(observed, links, born)
+        reals = table.states[:, REAL][owners]
+        if min(reals.tolist()) > max(least.birth, least.confirm):
+            shown = np.arange(len(owners))
+        else:
+            is_shown = reals > least.birth
+            is_shown[columns] = (reals[columns] > least.confirm) | (
+                observed.rows[:, 4][columns] >= self.settings.sure_score
+            )
+            shown = is_shown.nonzero()[0]
         owners = owners[shown]
         if np.count_nonzero(ids := table.ids[owners]) < len(ids):
+            is_kept = ids != UNCONFIRMED
+            is_kept[~is_kept] = ~_are_copies(observed, shown[~is_kept])
+            shown, owners = shown[is_kept], owners[is_kept]
             table.confirm(owners)
             ids = table.ids[owners]
         boxes, self._crowd = table.states[:, BOX].take(owners, 0), max(len(ids), self._crowd - 1)
@@ -119,3 +139,14 @@ class FlowTracker(Tracker):
                 least_presence = max(least_presence, np.partition(presence[~is_seen], excess - 1)[excess - 1])
             table.keep((presence > least_presence) | is_seen)
         return ids, boxes, shown
+
+
+def _are_copies(observed: Observed, columns: np.ndarray) -> np.ndarray:
+    """Which of the detections `columns` repeat a stronger one. The network sees that only through their tracks."""
+    found, are_copies = observed.rows, np.zeros(len(columns), bool)
+    centres = (found[:, :2] + found[:, 2:4]) / 2
+    rows, others = points_between(found[columns][:, [2, 3, 0, 1]] * [1, 1, -1, -1], np.hstack([centres, -centres]))
+    own = columns[rows]
+    is_weaker = (found[own, 4] < COPY_SCORE * found[others, 4]) & (observed.labels[own] == observed.labels[others])
+    are_copies[rows[is_weaker & (iou(found[own, :4], found[others, :4]) > COPY_IOU)]] = True
+    return are_copies

@@ -13,7 +13,7 @@ from mmdiffusiontrack.association.flow_graph import FlowGraph
 from mmdiffusiontrack.association.flow_settings import log_odds
 
 SETTINGS = {"link_probability": 0.3, "return_probability": 0.3, "confirm_probability": 0.5, "birth_probability": 0.6}
-SETTINGS |= {"max_lost_seconds": 1.5, "correct_boxes": False}
+SETTINGS |= {"max_lost_seconds": 1.5, "correct_boxes": False, "sure_score": 2}
 INPUTS = ("tracks", "gaps", "detections", "rows", "columns", "cues", "scene")
 CONFIRMED, TRAVEL, TRAVEL_TIME, HEADER_WIDTH, SUMMARY_WIDTH = 5, slice(6, 8), 8, 9, 7
 SCENE_RATE, TRAVEL_RATE, DAMPING_SECONDS, TRIAL_SCORE, SURE = 0.03, 0.12, 0.004, 0.2, 20.0
@@ -43,7 +43,11 @@ class Format1Graph(FlowGraph):
         states[:, :4] = public[:, layout.SEEN]
         if (linked := summaries[:, -1] > 0).any():
             scene = scene + SCENE_RATE * (summaries[linked].mean(0) - scene)
-        gaps, settings, count = ages[:, 0] + facts[layout.ELAPSED], self.description["settings"], len(self.description["cues"])
+        gaps, settings, count = (
+            ages[:, 0] + facts[layout.ELAPSED],
+            self.description["settings"],
+            len(self.description["cues"]),
+        )
         sizes = detections[:, 2:4] - detections[:, :2]
         found = np.hstack([detections[:, :2] + sizes / 2, sizes, detections[:, 4:]])
         born = np.pad(found, ((0, 0), (0, states.shape[1] - 5)))
@@ -80,7 +84,9 @@ def _velocities(states: np.ndarray) -> np.ndarray:
     return states[:, TRAVEL] / (states[:, TRAVEL_TIME, None] + DAMPING_SECONDS)
 
 
-def _public(states: np.ndarray, ages: np.ndarray, period: float, reals: np.ndarray, presences: np.ndarray) -> np.ndarray:
+def _public(
+    states: np.ndarray, ages: np.ndarray, period: float, reals: np.ndarray, presences: np.ndarray
+) -> np.ndarray:
     centres, sizes, velocities = states[:, :2], states[:, 2:4], _velocities(states)
     predicted = centres + velocities * np.minimum(ages, 1)[:, None]
     in_sizes = 0.3 + 1.8 * np.sqrt(np.minimum(ages + period, 1)) + 0.6 * (states[:, TRAVEL_TIME] == 0)
@@ -95,7 +101,9 @@ def _shared_shift(
     """The median offset of the active tracks' nearest detections, which stood for the camera's motion."""
     expected = np.column_stack([states[:, :2] + _velocities(states) * gaps[:, None], states[:, 3]])[rows]
     offsets = found[columns][:, [0, 1, 3]] - expected
-    is_near = (np.abs(offsets) < expected[:, 2:] * [0.7, 0.5, 0.15]).all(1) & ((ages == 0) & (states[:, CONFIRMED] > 0))[rows]
+    is_near = (np.abs(offsets) < expected[:, 2:] * [0.7, 0.5, 0.15]).all(1) & (
+        (ages == 0) & (states[:, CONFIRMED] > 0)
+    )[rows]
     order = np.flatnonzero(is_near)[np.abs(offsets[is_near]).sum(1).argsort()]
     nearest = order[np.unique(rows[order], return_index=True)[1]]
     return np.median(offsets[nearest, :2], axis=0) if len(nearest) >= 4 else np.zeros(2)

@@ -31,6 +31,8 @@ class TrackTable:
     `columns` are the owner's own, each given as an empty array of its shape and type.
     """
 
+    states: np.ndarray  # the usual name of an owner's column
+
     def __init__(self, **columns: np.ndarray) -> None:
         self.ids = np.empty(0, int)
         self.labels = np.empty(0, int)

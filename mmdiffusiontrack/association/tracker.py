@@ -35,7 +35,7 @@ class Tracker(ABC):
     @property
     def time(self) -> float | None:
         """Of the last frame, in seconds."""
-        return self.clock.time
+        return self.clock.time if self.clock.period else None
 
     def looking_ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """The `frames` of a file, which `update` will get in turn. A tracker may start work on the next few."""
@@ -66,7 +66,7 @@ class Tracker(ABC):
             camera_motion: (2, 3) affine map from the last frame's pixels to this one's.
         """
         if time is None:
-            time = 0.0 if self.clock.time is None else self.clock.time + 1 / self.fps
+            time = self.clock.time + 1 / self.fps if self.clock.period else 0.0
         clock = self.clock.at(time, self.fps)
         if detections is NOT_GIVEN:
             if frame is not None and self.class_names is None:
@@ -87,7 +87,9 @@ class Tracker(ABC):
 
     def explain_silence(self, top_score: float) -> str:
         """Why detections that score up to `top_score` may have given no tracks, and what would help."""
-        return f"The detections score {top_score:.2g} at most, or do not last. The model trackflow adapts to any scores."
+        return (
+            f"The detections score {top_score:.2g} at most, or do not last. The model trackflow adapts to any scores."
+        )
 
     def _image_size(self, frame: Any) -> tuple[float, float] | None:
         shape = getattr(frame, "shape", ())

@@ -7,7 +7,9 @@ from mmdiffusiontrack.apis.fitting import fit
 
 def run(args: argparse.Namespace) -> None:
     print("Fitting. This takes a few minutes.", flush=True)
-    options = {name: getattr(args, name) for name in ("detections", "held_out", "fps", "epochs", "trials", "start_from")}
+    options = {
+        name: getattr(args, name) for name in ("detections", "held_out", "fps", "epochs", "trials", "start_from")
+    }
     fitted = fit(args.labels, args.out, **options)
     print(f"Held out: {', '.join(fitted.held_out)}" + ("" if args.detections else ", with simulated detections"))
     for title, scores in ((f"With {args.start_from}", fitted.before), ("After fitting", fitted.after)):

@@ -25,7 +25,9 @@ class TrackFlowHook(Hook):
         dataset = runner.train_dataloader.dataset
         if self.model.scene_clusters:
             self.clusters = dataset.clusters = dataset.fit_scene_clusters(**self.model.scene_clusters)
-        self.model.teacher.batches_done = runner.iter + (self.model.teacher.WARM_UP if runner.cfg.get("load_from") else 0)
+        self.model.teacher.batches_done = runner.iter + (
+            self.model.teacher.WARM_UP if runner.cfg.get("load_from") else 0
+        )
 
     def before_train_epoch(self, runner: Any) -> None:
         runner.train_dataloader.dataset.restart(runner.seed + 1009 * (runner.epoch + 1) + get_rank())

@@ -9,6 +9,7 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.models.trackflow.format1_checkpoints import is_format1
 from mmdiffusiontrack.registry import RUNNERS
 
 
@@ -30,6 +31,11 @@ class Runner(runner.Runner):
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint = read_checkpoint(filename)
+        if is_format1(checkpoint["state_dict"]):
+            raise InputError(
+                f"{filename} holds release 0.1.0's TrackFlow, whose network is no longer trained. To track with it, "
+                f"run: mmdiffusiontrack export CONFIG --checkpoint {filename} --out DIR"
+            )
         if self._resume and not {"meta", "message_hub", "optimizer"} <= checkpoint.keys():
             raise InputError(f"{filename} holds weights only. To start from them, set load_from without --resume.")
         checkpoint.get("meta", {}).pop("config", None)  # mmengine would execute it

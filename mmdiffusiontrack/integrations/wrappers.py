@@ -88,7 +88,9 @@ class FlowWrapper:
             self.reset()
         labels = torch.zeros_like(found.labels) if self.match_across_classes else found.labels
         clean = InstanceData(bboxes=found.bboxes[kept], scores=found.scores[kept], labels=labels[kept])
-        retained = self.num_frames_retain if self.max_lost_seconds is None else max(round(self.max_lost_seconds * fps), 2)
+        retained = (
+            self.num_frames_retain if self.max_lost_seconds is None else max(round(self.max_lost_seconds * fps), 2)
+        )
         observed = links = None
         if (memory := self.memory) is not None:
             cues = cues_of(found, memory.cues) | self._own_cues(found, kept, args, kwargs)
@@ -159,7 +161,9 @@ class FlowWrapper:
             of_tracks[rows[chosen]], of_detections[columns[chosen]] = columns[chosen], rows[chosen]
         return of_tracks, of_detections
 
-    def _remember(self, observed: Observed, links: Links, ids: np.ndarray, columns: np.ndarray, size: Any) -> np.ndarray:
+    def _remember(
+        self, observed: Observed, links: Links, ids: np.ndarray, columns: np.ndarray, size: Any
+    ) -> np.ndarray:
         """Follow the parent, which gave the detections `columns` these `ids`. Returns their corrected boxes."""
         assert self.memory is not None
         memory, table = self.memory, self.memory.table
@@ -170,7 +174,9 @@ class FlowWrapper:
         chosen = np.flatnonzero(links.rows == owners[links.columns])
         if len(chosen) + is_new.sum() < len(ids):  # some of its links were no candidates
             others = np.setdiff1d(columns[~is_new], links.columns[chosen])
-            links = memory.score(observed, np.append(links.rows, owners[others]), np.append(links.columns, others), size)
+            links = memory.score(
+                observed, np.append(links.rows, owners[others]), np.append(links.columns, others), size
+            )
             chosen = np.flatnonzero(links.rows == owners[links.columns])
         memory.advance(observed, links, chosen)
         if is_new.any():

@@ -67,11 +67,16 @@ def _time_media(size: str, path: Path, out: Path) -> None:
             for image in [*images, None]:
                 container.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "bgr24")))
 
-    ours, theirs = CameraFollower("frames"), CMC()
+    ours, theirs = CameraFollower(watches_frames=True), CMC()
+
+    def follow() -> None:
+        for image in images:
+            ours.last_view = ours.motion(None, image, np.empty((0, 5)))[1]
+
     pairs = {
         "Decoding": (lambda: sum(1 for _ in VideoReader(path)), "OpenCV", capture),
         "Camera motion": (
-            lambda: [ours._from_frame(image, np.empty((0, 5))) for image in images],
+            follow,
             "`trackers`",
             lambda: [theirs.estimate(image) for image in images],
         ),

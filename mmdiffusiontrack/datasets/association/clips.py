@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack.association.boxes import areas
-from mmdiffusiontrack.datasets.association.detector import jittered, simulate_detections, with_impostors
-from mmdiffusiontrack.datasets.association.noise import Random, drift_along_tracks, log_uniform, sometimes, sway
+from mmdiffusiontrack.datasets.association.detector import (
+    behind_an_obstacle,
+    degraded,
+    rescored,
+    simulate_detections,
+    with_impostors,
+)
+from mmdiffusiontrack.datasets.association.noise import Random, log_uniform
+from mmdiffusiontrack.datasets.association.restaging import Restaging, camera_moves, leavers_renamed
 from mmdiffusiontrack.datasets.association.sequences import LabelledSequence
 from mmdiffusiontrack.datasets.association.simulated_cues import embeddings, noisy_distances
 from mmdiffusiontrack.io.mot import Boxes
@@ -41,6 +48,7 @@ class ClipSampler:
     stretch: float = 0.1  # other shapes of object
     shake: float = 0.25  # a camera that shakes, pans, zooms or cuts
     crop: float = 0.15  # a smaller view, which objects enter and leave
+    forget_leavers: float = 0.7  # an object that leaves a restaged view is another when it comes back
     hide: float = 0.2  # something stands in front of a part of the scene
     degrade: float = 0.2  # more jitter and misses for real detections
     rescore: float = 0.35  # another calibration of the scores
@@ -68,12 +76,16 @@ class ClipSampler:
         if len(frames) < 3 or not len(truth):
             return None
 
-        size, motion = sequence.image_size, None
+        size: Any = sequence.image_size
+        motion = None
         if is_compensated:
             motion = _motion_between(sequence.camera_motion, frames)
         else:
             camera = self._camera(sequence, truth, times, random)
             truth, found, size = camera.film(truth), found and camera.film(found), camera.image_size
+            has_new_border = camera.clips_boxes or not sequence.is_cut_by_border
+            if random.random() < self.forget_leavers and has_new_border and len(truth):
+                truth, found = leavers_renamed(truth, found, times, size)
         if not len(truth) or (found is not None and not len(found)):
             return None
         truth, found = self._detected(truth, found, (len(times) - 1) / times[-1], random)
@@ -96,7 +108,7 @@ class ClipSampler:
         length = self.length * min((fps / stride / 20) ** 0.4, 1) * random.uniform(0.5, 1)
         return stride, max(round(length * (3 if random.random() < 0.04 else 1)), 4)
 
-    def _camera(self, sequence: LabelledSequence, truth: Boxes, times: np.ndarray, random: Random) -> "_Camera":
+    def _camera(self, sequence: LabelledSequence, truth: Boxes, times: np.ndarray, random: Random) -> Restaging:
         size = np.array(sequence.image_size or truth.bboxes[:, 2:].max(0), float)
         scales, offsets = np.ones((len(times), 2)), np.zeros((len(times), 2))
         is_cut = sequence.is_cut_by_border
@@ -108,8 +120,8 @@ class ClipSampler:
         middle = np.clip(middle + view * random.uniform(-0.3, 0.3, 2), view / 2, size - view / 2)
         renewal = len(times)
         if random.random() < self.shake:
-            scales, offsets = _camera_moves(times, np.sqrt(np.median(areas(truth.bboxes))), view, random)
-            renewal = random.integers(len(times)) if random.random() < 0.08 else renewal
+            scales, offsets = camera_moves(times, np.sqrt(np.median(areas(truth.bboxes))), view, random)
+            renewal = int(random.integers(len(times))) if random.random() < 0.08 else renewal
         scales[:, 0] *= random.choice([-1, 1])
         scales[renewal:, 0] *= -1
         if random.random() < self.stretch:
@@ -118,7 +130,7 @@ class ClipSampler:
         clips_boxes = random.random() < 0.7 and (share < 1 or not is_cut or bool(offsets.any()))
         is_turned = random.random() < 0.4 * self.stretch  # as seen from above
         offsets = offsets + view / 2 - scales * middle
-        return _Camera(scales, offsets, view, renewal, clips_boxes, random.uniform(0.1, 0.5), is_turned)
+        return Restaging(scales, offsets, view, renewal, clips_boxes, random.uniform(0.1, 0.5), is_turned)
 
     def _detected(self, truth: Boxes, found: Boxes | None, fps: float, random: Random) -> tuple[Boxes, Boxes]:
         if found is None:
@@ -126,46 +138,12 @@ class ClipSampler:
             if (found.scores < 0.5).any() and random.random() < 0.4 * self.any_detector:
                 truth, found = with_impostors(truth, found, random)
         elif random.random() < self.degrade:
-            found = jittered(found, random, log_uniform(random, 0.005, 0.06))
-            found = found[drift_along_tracks(random, found, 1, fps * log_uniform(random, 0.01, 1))[:, 0] < random.uniform(0.8, 3)]
-        if len(found) and (found.scores < 1).any() and random.random() < self.hide:
-            centres = (found.bboxes[:, :2] + found.bboxes[:, 2:]) / 2
-            row = random.integers(len(found))
-            reach = (found.bboxes[row, 2:] - found.bboxes[row, :2]) * [log_uniform(random, 0.3, 1.5), log_uniform(random, 0.5, 5)]
-            found = found[(np.abs(centres - centres[row]) > reach).any(1)]
+            found = degraded(found, fps, random)
+        if (found.scores < 1).any() and random.random() < self.hide:
+            found = behind_an_obstacle(found, random)
         if random.random() < self.rescore:
-            found = replace(found, scores=_rescored(found.scores, random))
+            found = replace(found, scores=rescored(found.scores, random))
         return truth, found[found.scores >= 0.05]
-
-
-@dataclass(frozen=True)
-class _Camera:
-    """Films a sequence's boxes anew: a point goes to `scales * point + offsets`, both (T, 2)."""
-
-    scales: np.ndarray
-    offsets: np.ndarray
-    view: np.ndarray  # width and height
-    renewal: int  # the frame of a cut, after which all objects are others
-    clips_boxes: bool
-    least_inside: float  # share of a box
-    is_turned: bool
-
-    @property
-    def image_size(self) -> tuple[float, float]:
-        width, height = self.view.tolist()
-        return (height, width) if self.is_turned else (width, height)
-
-    def film(self, boxes: Boxes) -> Boxes:
-        corners = boxes.bboxes.reshape(-1, 2, 2) * self.scales[boxes.frames, None] + self.offsets[boxes.frames, None]
-        bboxes = np.hstack([np.minimum(corners[:, 0], corners[:, 1]), np.maximum(corners[:, 0], corners[:, 1])])
-        ids = np.where(boxes.ids < 0, boxes.ids, 2 * boxes.ids + (boxes.frames >= self.renewal))
-        bboxes = bboxes[:, [1, 0, 3, 2]] if self.is_turned else bboxes
-        return self.within_view(replace(boxes, bboxes=bboxes, ids=ids), self.least_inside)
-
-    def within_view(self, boxes: Boxes, least_inside: float = 0.02) -> Boxes:
-        inside = boxes.bboxes.clip(0, self.image_size * 2)
-        is_seen = (areas(inside) >= least_inside * areas(boxes.bboxes)) & (inside[:, 2:] - inside[:, :2] > 2).all(1)
-        return (replace(boxes, bboxes=inside) if self.clips_boxes else boxes)[is_seen]
 
 
 def _excerpt(boxes: Boxes, frames: np.ndarray) -> Boxes:
@@ -179,35 +157,9 @@ def _excerpt(boxes: Boxes, frames: np.ndarray) -> Boxes:
 def _after_drops(length: int, fps: float, random: Random) -> np.ndarray:
     """A mask of the frames that are left when single ones, or one run of up to 2.5 seconds, are dropped."""
     if random.random() < 0.6:
-        return random.random(length) > random.uniform(0.05, 0.4)
+        return (random.random(length) > random.uniform(0.05, 0.4)) | (np.arange(length) == 0)
     start = random.integers(2, length - 2)
     return (np.arange(length) < start) | (np.arange(length) > start + fps * log_uniform(random, 0.15, 2.5))
-
-
-def _camera_moves(times: np.ndarray, box_size: float, view: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
-    """Zooms and shifts (T, 2): any of a tremor, a slow pan, a slow zoom and a few sudden pans."""
-    length, fps = len(times), (len(times) - 1) / times[-1]
-    offsets = sway(random, (length, 2), fps * log_uniform(random, 0.03, 0.4)) * sometimes(random, 0.6, 0.01, 0.25) * box_size
-    offsets += sway(random, (length, 2), fps * log_uniform(random, 1, 5)) * sometimes(random, 0.5, 0.02, 0.25) * view * [1, 0.4]
-    for _ in range(random.poisson(0.6)):
-        seconds = log_uniform(random, 0.1, 1)
-        travel = min(log_uniform(random, 0.15, 0.9) * box_size * max(seconds * fps, 1), 0.3 * view[0])
-        progress = np.clip((times - random.uniform(0, times[-1])) / seconds, 0, 1)[:, None]
-        offsets += (progress - 0.5) * travel * np.clip(random.normal(0, [2, 0.4]), -1, 1)
-    zooms = np.exp(sway(random, (length, 1), fps * log_uniform(random, 1, 5)) * sometimes(random, 0.25, 0.03, 0.3))
-    return np.tile(zooms, 2), offsets
-
-
-def _rescored(scores: np.ndarray, random: Random) -> np.ndarray:
-    """Scores as other detectors give them: cut off, sharper, flatter, scaled, or all 1. 0 drops a box."""
-    scores = np.where(scores < random.choice([0.05, 0.05, 0.1, 0.25, 0.5]), 0, scores)
-    kind = random.random()
-    if kind < 0.15:
-        return (scores > random.uniform(0.2, 0.5)).astype(float)
-    if kind < 0.3:
-        return scores * random.uniform(0.2, 0.8)
-    odds = (scores / (1.001 - scores)) ** log_uniform(random, 0.6, 2.2) * np.exp(random.uniform(-1.5, 2))
-    return odds / (1 + odds) if kind < 0.8 else scores
 
 
 def _motion_between(motions: np.ndarray, frames: np.ndarray) -> np.ndarray:

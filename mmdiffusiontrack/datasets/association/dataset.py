@@ -113,14 +113,14 @@ def _steps_of(clip: Clip, cluster: int, first_id: int) -> Iterator[Step]:
     is_first, elapsed, motion = True, 0.0, np.eye(3)
     for frame, part in enumerate(found.slices(np.arange(length))):
         clock = clock.at(float(clip.times[frame]), fps)
-        elapsed = clock.period if is_first else elapsed + clock.elapsed
+        elapsed = clock.elapsed if is_first else elapsed + clock.elapsed
         if clip.camera_motion is not None:
             motion = np.vstack([clip.camera_motion[frame] @ motion, [0, 0, 1]])
         if size := part.stop - part.start:
-            facts = frame_facts(elapsed, clock.period, size, clip.camera_motion is not None, clip.image_size, cluster)
-            motions = [None if clip.camera_motion is None else motion[:2]]
-            rest = (column[part] for column in columns)
-            yield Step([is_first], [facts], motions, [size], *rest, {name: v[part] for name, v in cues.items()})  # type: ignore[arg-type,call-arg]
+            facts = frame_facts(elapsed, clock, size, clip.camera_motion is not None, clip.image_size, cluster)
+            of_clip = np.array([is_first]), np.array([facts]), motion[None, :2], np.array([size])
+            of_boxes = [column[part] for column in columns]
+            yield Step._make([*of_clip, *of_boxes, {name: values[part] for name, values in cues.items()}])
             is_first, elapsed, motion = False, 0.0, np.eye(3)
 
 
@@ -130,9 +130,8 @@ def _side_by_side(steps: list[Step]) -> Step:
         name: np.concatenate([s.cues[name] if name in s.cues else np.full((s.counts[0], width), np.nan) for s in steps])
         for name, width in widths.items()
     }
-    is_first, facts, motions, counts, *columns, _ = zip(*steps, strict=True)
-    per_clip = np.array(is_first)[:, 0], np.array(facts, float)[:, 0], [m[0] for m in motions], np.array(counts)[:, 0]
-    return Step(*per_clip, *map(np.concatenate, columns), cues)  # type: ignore[call-arg]
+    *arrays, _ = zip(*steps, strict=True)
+    return Step._make([*map(np.concatenate, arrays), cues])
 
 
 @FUNCTIONS.register_module()

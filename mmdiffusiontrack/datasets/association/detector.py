@@ -100,7 +100,9 @@ def _troubled(truth: Boxes, fps: float, random: Random, is_any: bool) -> Boxes:
     # Each edge may be drawn to the occluder's, as when limbs are given to the wrong person.
     fronts = truth.bboxes[occluders]
     urge = drift_along_tracks(random, truth, 4, frames) - 0.4
-    bboxes += np.clip(random.uniform(0.3, 1.2) * iou(truth.bboxes, fronts)[:, None] * urge, 0, 1) * (fronts - truth.bboxes)
+    bboxes += np.clip(random.uniform(0.3, 1.2) * iou(truth.bboxes, fronts)[:, None] * urge, 0, 1) * (
+        fronts - truth.bboxes
+    )
     threshold = random.choice([0.5, 0.6, 0.7, 0.8], p=[0.08, 0.12, 0.7, 0.1])
     if is_any and random.random() < 0.35:  # it boxes only what is visible, as detectors trained on COCO do
         bboxes = _trimmed(bboxes, fronts, hidden * random.uniform(0.4, 1.1) * np.exp(0.4 * slow[:, 1]))
@@ -150,8 +152,12 @@ def _clutter(found: Boxes, fps: float, random: Random, per_object: float) -> Box
 
     like = found[random.integers(len(found), size=count)]
     sizes = _sides(like)[:, :2] * np.exp(random.normal(-0.2, 0.35, (count, 1)) + random.normal(0, 0.15, (count, 2)))
-    centres = (like.bboxes[:, :2] + like.bboxes[:, 2:]) / 2 + sizes * random.normal(0, [4, log_uniform(random, 0.3, 4)], (count, 2))
-    velocities = sizes * (random.normal(0, 1, 2) + random.normal(0, 0.4, (count, 2))) * sometimes(random, 0.4, 0.1, 2) / fps
+    centres = (like.bboxes[:, :2] + like.bboxes[:, 2:]) / 2 + sizes * random.normal(
+        0, [4, log_uniform(random, 0.3, 4)], (count, 2)
+    )
+    velocities = (
+        sizes * (random.normal(0, 1, 2) + random.normal(0, 0.4, (count, 2))) * sometimes(random, 0.4, 0.1, 2) / fps
+    )
     centres = centres[ids] + velocities[ids] * ages[:, None]
     bboxes = np.hstack([centres - sizes[ids] / 2, centres + sizes[ids] / 2])
     patches = Boxes.of(starts[ids] + ages, ids, bboxes, classes=like.classes[ids])
@@ -170,3 +176,29 @@ def _suppress(boxes: Boxes, threshold: float) -> Boxes:
     kept = np.ones(len(boxes), bool)
     kept[rows[iou(boxes.bboxes[rows], boxes.bboxes[columns]) > threshold]] = False
     return boxes[kept]
+
+
+def rescored(scores: np.ndarray, random: Random) -> np.ndarray:
+    """Scores as other detectors give them: cut off, sharper, flatter, scaled, or all 1. 0 drops a box."""
+    scores = np.where(scores < random.choice([0.05, 0.05, 0.1, 0.25, 0.5]), 0, scores)
+    kind = random.random()
+    if kind < 0.15:
+        return (scores > random.uniform(0.2, 0.5)).astype(float)
+    if kind < 0.3:
+        return scores * random.uniform(0.2, 0.8)
+    odds = (scores / (1.001 - scores)) ** log_uniform(random, 0.6, 2.2) * np.exp(random.uniform(-1.5, 2))
+    return odds / (1 + odds) if kind < 0.8 else scores
+
+
+def degraded(found: Boxes, fps: float, random: Random) -> Boxes:
+    """Real detections, with more jitter and runs of misses."""
+    found = jittered(found, random, log_uniform(random, 0.005, 0.06))
+    trouble = drift_along_tracks(random, found, 1, fps * log_uniform(random, 0.01, 1))[:, 0]
+    return found[trouble < random.uniform(0.8, 3)]
+
+
+def behind_an_obstacle(found: Boxes, random: Random) -> Boxes:
+    """Without the detections in one patch of the image."""
+    centres, row = (found.bboxes[:, :2] + found.bboxes[:, 2:]) / 2, random.integers(len(found))
+    reach = _sides(found)[row, :2] * [log_uniform(random, 0.3, 1.5), log_uniform(random, 0.5, 5)]
+    return found[(np.abs(centres - centres[row]) > reach).any(1)]

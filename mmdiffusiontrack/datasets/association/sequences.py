@@ -39,7 +39,9 @@ def overlapping_pairs(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     """Row indices of every pair from `a` and `b` that shares a frame and some area, in row-major order."""
     rows, columns = same_frame_pairs(a, b)
     for low, high in ((0, 2), (1, 3)):
-        meet = (a.bboxes[:, low][rows] < b.bboxes[:, high][columns]) & (b.bboxes[:, low][columns] < a.bboxes[:, high][rows])
+        meet = (a.bboxes[:, low][rows] < b.bboxes[:, high][columns]) & (
+            b.bboxes[:, low][columns] < a.bboxes[:, high][rows]
+        )
         rows, columns = rows[meet], columns[meet]
     return rows, columns
 
@@ -51,7 +53,10 @@ def identify(truth: Boxes, detections: Boxes) -> Boxes:
         first, end = np.searchsorted(truth.frames, (start, start + 200))
         rows, columns = overlapping_pairs(truth[first:end], detections)
         rows += first
-        overlaps, classes = iou(truth.bboxes[rows], detections.bboxes[columns]), (truth.classes[rows], detections.classes[columns])
+        overlaps, classes = (
+            iou(truth.bboxes[rows], detections.bboxes[columns]),
+            (truth.classes[rows], detections.classes[columns]),
+        )
         fits = (overlaps >= MIN_IOU) & ((classes[0] == classes[1]) | (np.minimum(*classes) == NO_CLASS))
         chosen = assign(rows, columns, fits * (overlaps + SCORE_WEIGHT * detections.scores[columns]))
         owners[columns[chosen]] = rows[chosen]
@@ -72,7 +77,9 @@ def _is_ignored(found: Boxes, path: Path) -> np.ndarray:
     if path.is_file():
         regions = read_detections(path)
         rows, columns = overlapping_pairs(found, regions)
-        is_ignored[rows[intersections(found.bboxes[rows], regions.bboxes[columns]) > areas(found.bboxes[rows]) / 2]] = True
+        is_ignored[rows[intersections(found.bboxes[rows], regions.bboxes[columns]) > areas(found.bboxes[rows]) / 2]] = (
+            True
+        )
     return is_ignored & (found.ids == NOBODY)
 
 

@@ -24,7 +24,7 @@ class CameraConsensus(nn.Module):
     ) -> Tensor:
         """The shift (B, 4) in pixels, from the links' `residuals` (P, 4), their `precisions` and their `unit`."""
         weights, errors = self.weight(hidden).sigmoid(), residuals.clamp(-MAX_VOTE, MAX_VOTE) * precisions
-        pooled = links.pool(weights, torch.cat([precisions / unit, errors, weights], 1), self.fixed.least)
+        pooled = links.weighted_sum(weights, torch.cat([precisions / unit, errors, weights], 1), self.fixed.least)
         resistance, pull, votes = pooled.split(4, 1)
         judged = layer(self.judge, scene, torch.cat([pull.abs(), votes], 1).asinh())
         trust = F.linear(judged, self.trust.weight, self.trust.bias + self.fixed.centre_only).sigmoid()

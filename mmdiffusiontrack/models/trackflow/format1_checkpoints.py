@@ -51,12 +51,16 @@ class _Network(nn.Module):
         super().__init__()
         self.weights, self.cues, self.use_scores, self.dims = weights, cues, use_scores, 4 + len(cues)
         if len(weights["offsets.bias"]) != self.dims:
-            raise InputError(f"The checkpoint has {len(weights['offsets.bias']) - 4} cues, but the config names {cues}.")
+            raise InputError(
+                f"The checkpoint has {len(weights['offsets.bias']) - 4} cues, but the config names {cues}."
+            )
         self.slots, self.step_width = len(weights["encoder.inflow"]), 2 * self.dims + len(cues) + 3
         self.state_width = HEADER_WIDTH + self.slots * self.step_width
         parts = sorted({(int(name.split(".")[0]), name.split(".")[1]) for name in _part(weights, "flow.layers.")})
         layers = [LAYER_MARKS[mark] for _, mark in parts if mark in LAYER_MARKS]
-        hidden = max(len(value) for name, value in _part(weights, "flow.").items() if name.endswith("bias"))
+        hidden = next(
+            (len(value) for name, value in weights.items() if name.endswith(("hyper.0.bias", "inner.bias"))), 1
+        )
         self.flow = ConditionalFlow(self.dims, CONTEXT_WIDTH + len(cues) + 1, 1, layers, hidden)
         self.flow.load_state_dict(_part(weights, "flow."))
         self.fusion = None
@@ -67,7 +71,9 @@ class _Network(nn.Module):
 
     def _mlp(self, inputs: Tensor, *names: str) -> Tensor:
         for index, name in enumerate(names):
-            inputs = F.linear(inputs.relu() if index else inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+            inputs = F.linear(
+                inputs.relu() if index else inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+            )
         return inputs
 
     def forward(
@@ -86,7 +92,9 @@ class _Network(nn.Module):
         residuals = (step * units - expected) * known
         magnitudes = (residuals.abs() / log_spreads.exp() + 1).log()
         squashed, context = residuals.sign() * magnitudes, torch.cat([context, known[:, 4:], scores], 1)
-        terms = self.flow(squashed, context) - torch.where(is_known, log_spreads + magnitudes, normal_log_density(step * 0))
+        terms = self.flow(squashed, context) - torch.where(
+            is_known, log_spreads + magnitudes, normal_log_density(step * 0)
+        )
         sizes, others = last[:, 2:] * expected[:, 2:4].clamp(-2, 2).exp(), taken[:, 2:4]
         sides = sizes.minimum(others).minimum((sizes + others) / 2 - (residuals[:, :2] * last[:, 3:]).abs()).relu()
         shared, area, other_area = (x[:, :1] * x[:, 1:] for x in (sides, sizes, others))
@@ -122,8 +130,13 @@ class _Network(nn.Module):
         """Each track's units, expected displacements, log spreads and context."""
         dims, others = self.dims, len(self.cues) + 3
         in_pixels = torch.tensor(([True] * 2 + [False] * (dims - 2)) * 2 + [False] * others)
-        gains = [0.35 / TYPICAL_STEP] * 2 * dims + [1.0] * len(self.cues) + [0.3, 4.0, 1.0] + [0.07 / TYPICAL_STEP] * dims
-        units, slots = torch.where(in_pixels, 1 / tracks[:, 3:4], 1), tracks[:, HEADER_WIDTH:].unflatten(1, (self.slots, -1))
+        gains = (
+            [0.35 / TYPICAL_STEP] * 2 * dims + [1.0] * len(self.cues) + [0.3, 4.0, 1.0] + [0.07 / TYPICAL_STEP] * dims
+        )
+        units, slots = (
+            torch.where(in_pixels, 1 / tracks[:, 3:4], 1),
+            tracks[:, HEADER_WIDTH:].unflatten(1, (self.slots, -1)),
+        )
         means = slots * units[:, None] / (slots[..., -1:] + 1e-6)
         drifts = means[..., :dims] * (gaps[:, None] / (means[..., -2:-1] + 1e-3))
         logs = torch.cat([gaps, tracks[:, 2:3] / tracks[:, 3:4]], 1).log()

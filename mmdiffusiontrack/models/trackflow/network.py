@@ -34,7 +34,7 @@ class Facts(NamedTuple):
     elapsed: Tensor  # seconds
     period: Tensor
     cluster: Tensor
-    share: Tensor  # with which each track counts, so that no crowd is larger than those of training
+    weight: Tensor  # with which each track counts, so that no crowd seems larger than those of training
     features: Tensor
     view: Tensor  # 0, 0, width, height, NaN; or all NaN
 

@@ -107,7 +107,9 @@ class PaperTrackFlow(FlowNetwork):
         predicted, context = gather(rows, tracks.seen + tracks.offset, context)
         displacements = torch.cat([_displacement(predicted, pick(found, columns)), cues], 1)
         costs = self._costs(displacements, known, context)
-        logits = self._softmaxes(costs.detach(), ends_of(rows, columns, inputs.tracks.shape[0]), inputs)
+        logits = self._softmaxes(
+            costs.detach(), ends_of(rows, columns, inputs.tracks.shape[0]), inputs.tracks.shape[0] + found.shape[0]
+        )
         return Scored(logits, costs, {}, Workings(tracks, rows, columns, pick(facts.period, rows), found))
 
     def _costs(self, displacements: Tensor, known: Tensor, context: Tensor) -> Tensor:
@@ -118,11 +120,11 @@ class PaperTrackFlow(FlowNetwork):
         stretches = (TYPICAL_STEP * (1 + standardised**2).sqrt()).log()
         return (torch.where(known > 0, stretches, normal_log_density(filler)) - terms).sum(1, keepdim=True)
 
-    def _softmaxes(self, costs: Tensor, ends: Tensor, inputs: FlowInputs) -> Tensor:
-        """The log odds (P,) of the smaller of a softmax over each link's row and one over its column."""
+    def _softmaxes(self, costs: Tensor, ends: Tensor, count: int) -> Tensor:
+        """Log odds (P,): the smaller of a softmax over each link's row and one over its column, `count` in all."""
         logits = ((self.no_match_cost - costs) / self.temperature).clamp(-30, 12)
         strengths = torch.cat([logits, logits], 1).exp().view(-1)
-        totals = strengths.new_ones(inputs.tracks.shape[0] + inputs.detections.shape[0]).index_add(0, ends, strengths)
+        totals = strengths.new_ones(count).index_add(0, ends, strengths)
         rivals = (totals.index_select(0, ends) - strengths).clamp(min=1).view(-1, 2)
         return logits[:, 0] - rivals.amax(1).log()
 
@@ -167,7 +169,12 @@ def _corrected(tracks: Track, found: Tensor, period: Tensor) -> Track:
     position, joint, speed = tracks.variances.split(1, 1)
     gain, speed_gain = (variance / (position + POSITION_NOISE**2) for variance in (position, joint))
     surprise = found[:, :4] - tracks.seen - tracks.offset
-    step = [(_displacement(tracks.seen, found) / TYPICAL_STEP).asinh(), tracks.age.log(), found[:, 4:] * 3, gain * 0 + 1]
+    step = [
+        (_displacement(tracks.seen, found) / TYPICAL_STEP).asinh(),
+        tracks.age.log(),
+        found[:, 4:] * 3,
+        gain * 0 + 1,
+    ]
     return Track(
         tracks.public,
         found[:, :4],

@@ -1,4 +1,4 @@
-"""What TrackFlow learns of a scene while it runs: its border, its detector, its traffic and its camera."""
+"""What TrackFlow learns of a scene while it runs: its border, its detector and its objects' ways."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from mmdiffusiontrack.models.trackflow.membership import Members
 from mmdiffusiontrack.models.trackflow.network import CENTRE_SIZE, Constants
 
-GRID = (5, 4)  # regions across and down
-REGIONS = GRID[0] * GRID[1]
-STATISTICS = 16
+STATISTICS = 24
 RETENTION = 0.98  # of the statistics, a frame
-NEIGHBOURLINESS = 0.03  # weight of the rest of the scene in a region's counts
+PRIOR_COUNT = 0.02
 VIEW_SHRINKAGE, TOP_SCORE_DECAY = 3e-4, 1e-4  # a frame, so that one wild box is forgotten
 BORDER_RANGE = 0.2  # in box sizes, within which the border is noticed
 
@@ -22,7 +20,6 @@ class Placed(NamedTuple):
 
     boxes: Tensor  # (M, 4) centre, width, height
     features: list[Tensor]  # (M, ...) that are the same at any image scale
-    regions: Tensor  # (M, REGIONS) weights that sum to 1
 
 
 class Viewfinder(nn.Module):
@@ -38,9 +35,6 @@ class Viewfinder(nn.Module):
         # Each is a linear map of a detection's row.
         centre, size, score = torch.block_diag(CENTRE_SIZE, torch.ones(1, 1)).split([2, 2, 1], 1)
         outward, sides = torch.tensor([-1.0, -1, 1, 1, 1]).diag(), torch.cat([size, size, score], 1)
-        # A softmax of linear terms is a grid of equal Gaussians.
-        middles = torch.cartesian_prod(*((torch.arange(count) + 0.5) / count - 0.5 for count in GRID))
-        slopes = 4 * middles * torch.tensor(GRID) ** 2
         self.fixed = Constants(
             to_parts=torch.cat([centre, size, outward, sides * BORDER_RANGE, size, score, -score], 1),
             part_offsets=[0] * 13 + [0.002, 0, 0, 0.01, 1.005],  # so that scores of 0 and 1 have logs
@@ -48,8 +42,6 @@ class Viewfinder(nn.Module):
             span_offsets=[0, 0, 0, 0, 0.01],
             forgetting=torch.eye(5) - outward @ sides * torch.tensor([VIEW_SHRINKAGE] * 4 + [TOP_SCORE_DECAY]),
             to_traits=[[1, 0, 0], [-1, 0, 0], [0, 0.7, 0], [0, 0, 0.5]],  # the aspect ratio, and the score's two logs
-            region_slopes=-outward @ centre @ slopes.T,
-            region_offsets=-(middles * slopes).sum(1) / 2,
         )
 
     def forward(self, detections: Tensor, extremes: Tensor, given: Tensor, members: Members) -> tuple[Placed, Tensor]:
@@ -62,28 +54,22 @@ class Viewfinder(nn.Module):
         margins, spans = view - outermost, torch.addmm(fixed.span_offsets, view, fixed.to_spans)
         places, traits = margins / spans, positives.log() @ fixed.to_traits
         features = [places, (margins / sides).tanh(), (sides / spans).log(), traits]
-        regions = torch.addmm(fixed.region_offsets, places, fixed.region_slopes).softmax(1)
-        return Placed(boxes, features, regions), extremes
+        return Placed(boxes, features), extremes
 
 
 class SceneStatistics(nn.Module):
-    """Running counts of what has happened to tracks, in each region and in the whole scene.
+    """Running counts of what has happened to the scene's tracks.
 
-    The network chooses what to count: sure links, say, those that jitter, or misses. It reads the counts' logs,
-    so that their differences are rates. Its state is the counts (REGIONS, STATISTICS).
+    The network chooses what to count: sure links, say, those that jitter, or misses far from the border. It reads the
+    counts' logs, whose differences are rates. Its state is the counts (B, STATISTICS).
     """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.events = nn.Linear(channels, STATISTICS)
         nn.init.constant_(self.events.bias, -1)
-        self.fixed = Constants(
-            neighbours=(torch.eye(REGIONS) + NEIGHBOURLINESS) / 10, whole=torch.ones(1, REGIONS) / 100, prior=[0.05]
-        )
 
-    def forward(self, counts: Tensor, news: Tensor, regions: Tensor, share: Tensor, members: Members) -> tuple[Tensor, Tensor, Tensor]:
-        """Add N tracks. Returns the logs for the regions (B REGIONS, STATISTICS) and for the scenes, and the counts."""
-        fixed = self.fixed
-        counts = members.pool(regions, self.events(news).sigmoid() * members.spread(share), counts, RETENTION)
-        local, overall = (members.mix(matrix, counts, fixed.prior).log() for matrix in (fixed.neighbours, fixed.whole))
-        return local, overall, counts
+    def forward(self, counts: Tensor, news: Tensor, weights: Tensor, members: Members) -> tuple[Tensor, Tensor]:
+        """Add the `news` of N tracks, with their scene's `weights` (B, 1). Returns the logs, and the counts."""
+        counts = RETENTION * counts + weights * members.sum(self.events(news).sigmoid())
+        return (counts + PRIOR_COUNT).log(), counts

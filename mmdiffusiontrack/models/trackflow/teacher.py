@@ -13,7 +13,7 @@ from mmdiffusiontrack.association import flow_layout as layout
 from mmdiffusiontrack.association.assignment import assign
 from mmdiffusiontrack.association.boxes import iou
 from mmdiffusiontrack.association.cues import cue_inputs, cue_named
-from mmdiffusiontrack.association.flow_settings import SPARE_TRACKS, FlowSettings, Thresholds
+from mmdiffusiontrack.association.flow_settings import SPARE_TRACKS, FlowSettings, Thresholds, are_returns
 from mmdiffusiontrack.association.track_table import TrackTable
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.models.trackflow.identities import NOBODY, right_links, vote
@@ -22,6 +22,7 @@ from mmdiffusiontrack.models.trackflow.network import FlowInputs, FlowNetwork
 
 WEIGHTS = {"link": 1.0, "early": 0.05, "likelihood": 0.03, "real": 0.5, "present": 0.25, "box": 2.0, "spread": 0.06}
 GOOD_IOU = 0.75  # a box that fits its object less well is that much less real
+LONE_RETURN_WEIGHT = 8  # added for a return to an empty view, which is rare, but decides a whole track
 CLUTTER_WEIGHT = 0.2  # of the links between false boxes
 PATIENCE_PER_LIFE = 4
 LOST_REACH = 0.4  # share of a lost track's error that counts: far returns are seldom sure enough to take
@@ -33,7 +34,7 @@ class Step(NamedTuple):
 
     is_first: np.ndarray  # (B,) of its clip
     facts: np.ndarray  # (B, F)
-    motions: list[np.ndarray | None]  # the camera's, where given
+    motions: np.ndarray  # (B, 2, 3) the camera's, where the facts say that it is given
     counts: np.ndarray  # (B,) of detections
     detections: np.ndarray  # (M, 5)
     classes: np.ndarray  # (M,)
@@ -106,7 +107,9 @@ class _Lesson:
         self.importance = np.minimum((10 / step.counts) ** 0.5, 1.5)  # of each clip's boxes, so that crowds do not rule
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values.astype(np.float32) if values.dtype == float else values).to(self.run.states.device)
+        return torch.from_numpy(values.astype(np.float32) if values.dtype == float else values).to(
+            self.run.states.device
+        )
 
     def add(self, name: str, losses: Tensor, weights: np.ndarray) -> None:
         self.run.sums[name] += (losses * self.tensor(weights)).sum()
@@ -127,6 +130,8 @@ class _Lesson:
         importance, truth = self.importance[table.clips[rows]], self.tensor((is_right | is_clutter) * 1.0)
         is_false = (table.ids[rows] == NOBODY) & (is_clutter | (step.owners[columns] == NOBODY))
         weights = importance * np.where(is_false, CLUTTER_WEIGHT, 1)
+        is_return = are_returns(table.ages[rows], step.facts[table.clips[rows], layout.PERIOD])
+        weights *= 1 + is_return * LONE_RETURN_WEIGHT / step.counts[table.clips[rows]] ** 2
         self.add("link", _entropy(scored.link_logits, truth), weights)
         if scored.early_logits:
             early = torch.cat(list(scored.early_logits), 1)
@@ -134,7 +139,7 @@ class _Lesson:
         self.add("likelihood", scored.costs.sum(1), importance * is_right)
         run.sums["weight"] += importance.dot(is_right)
 
-        least = Thresholds.of(self.settings).of_links(table.ages[rows], step.facts[table.clips[rows], layout.PERIOD])
+        least = Thresholds.of(self.settings).of_links(is_return)
         gains = _guided(scored.link_logits, is_right | is_clutter, guidance) - least
         chosen = assign(rows, columns, gains)
         missed, born = _others(rows[chosen], len(table)), _others(columns[chosen], len(self.clips))
@@ -147,7 +152,9 @@ class _Lesson:
         run, step, table = self.run, self.step, self.table
         for name, first in self.network.first_scene().items() if step.is_first.any() else ():
             is_first = self.tensor(step.is_first.repeat(len(first)))[:, None]
-            run.scene[name] = torch.where(is_first, first.to(is_first.device).repeat(len(step.counts), 1), run.scene[name])
+            run.scene[name] = torch.where(
+                is_first, first.to(is_first.device).repeat(len(step.counts), 1), run.scene[name]
+            )
         patience = np.array([self.settings.patience(period) for period in step.facts[:, layout.PERIOD].tolist()])
         table.ages = table.ages + step.facts[table.clips, layout.ELAPSED]
         lives = ~step.is_first[table.clips] & (table.ages <= patience[table.clips])
@@ -156,10 +163,10 @@ class _Lesson:
         run.states = run.states.index_select(0, self.tensor(lives.nonzero()[0]))
         public = run.states[:, : layout.PUBLIC_WIDTH].detach().cpu().numpy()
         moved = public.copy()
-        for clip, motion in enumerate(step.motions):
-            if motion is not None:
-                moved[table.clips == clip] = layout.with_camera(public[table.clips == clip], motion)
-        if any(motion is not None for motion in step.motions):
+        compensated = step.facts[:, layout.COMPENSATED].nonzero()[0]
+        for clip in compensated:
+            moved[table.clips == clip] = layout.with_camera(public[table.clips == clip], step.motions[clip])
+        if len(compensated):
             run.states = run.states + F.pad(self.tensor(moved - public), (0, run.states.shape[1] - public.shape[1]))
         return moved
 
@@ -224,7 +231,9 @@ class _Lesson:
 
         truths, is_real, quality = step.truths[columns], step.owners[columns] != NOBODY, np.zeros(len(table))
         quality[seen] = is_real * np.minimum(iou(step.detections[columns, :4], truths) / GOOD_IOU, 1)
-        self.add("real", _entropy(states[:, layout.REAL], self.tensor(quality)), importance * np.where(table.ages, 0.1, 1))
+        self.add(
+            "real", _entropy(states[:, layout.REAL], self.tensor(quality)), importance * np.where(table.ages, 0.1, 1)
+        )
         boxes = states[:, layout.BOX].index_select(0, self.tensor(seen)) @ self.tensor(layout.CORNERS)
         self.add("box", 1 - _iou(boxes, self.tensor(truths)), importance[seen] * is_real)
 

@@ -25,7 +25,7 @@ from mmdiffusiontrack.models.trackflow.network import (
     pick,
 )
 from mmdiffusiontrack.models.trackflow.rivals import FAINTEST, MESSAGES, Rivalry, ends_of
-from mmdiffusiontrack.models.trackflow.scene_memory import REGIONS, STATISTICS, Placed, SceneStatistics, Viewfinder
+from mmdiffusiontrack.models.trackflow.scene_memory import STATISTICS, SceneStatistics, Viewfinder
 from mmdiffusiontrack.models.trackflow.teacher import Teacher
 from mmdiffusiontrack.registry import MODELS
 
@@ -45,7 +45,6 @@ class Track(NamedTuple):
     traces: Tensor
     age: Tensor  # (N, 1) seconds since it was seen, as of the last frame
     memory: Tensor  # (N, channels) recurrent
-    regions: Tensor  # (N, REGIONS) where it was seen
     news: Tensor  # (N, channels) what happened to it in the last frame, which the next one digests
 
 
@@ -65,9 +64,8 @@ class Forecast(NamedTuple):
 class Workings(NamedTuple):
     tracks: Track  # with their memories brought up to date, and moved with the camera
     forecast: Forecast
-    placed: Placed
+    found: Tensor  # (M, 4) the detections
     rows: Tensor
-    columns: Tensor
     boxes: Tensor  # (P, 4) each link's detection
     residuals: Tensor  # (P, 4) less the camera's motion
     link_news: Tensor  # (P, channels)
@@ -97,21 +95,24 @@ class TrackFlow(FlowNetwork):
     ) -> None:
         super().__init__(cues, Teacher(**(teacher or {})), settings, data_preprocessor)
         dims, narrow, wide = 4 + len(cues), channels * 3 // 4, channels * 3 // 2
-        self.track_widths = [SEEN.start, 4, 4, TRACES, 1, channels, REGIONS, channels]
+        self.track_widths = [SEEN.start, 4, 4, TRACES, 1, channels, channels]
         self.state_width = sum(self.track_widths)
 
         self.viewfinder, self.statistics = Viewfinder(), SceneStatistics(channels)
         self.scene = nn.Linear(STATISTICS + FACT_FEATURES, SCENE_CHANNELS)
-        self.from_scene, self.inertia = Heads(SCENE_CHANNELS, wide, narrow, CAMERA_CHANNELS), nn.Linear(SCENE_CHANNELS, 4)
+        self.from_scene, self.inertia = (
+            Heads(SCENE_CHANNELS, wide, narrow, CAMERA_CHANNELS),
+            nn.Linear(SCENE_CHANNELS, 4),
+        )
 
         self.forget, self.learn = (nn.Linear(2 * channels, channels) for _ in range(2))
-        self.track = nn.Linear(2 * channels + STATISTICS + TRACES + 1, wide, bias=False)
+        self.track = nn.Linear(2 * channels + TRACES + 1, wide, bias=False)
         self.from_track = Heads(wide, TRACES, len(cues), dims, FLOW_CHANNELS, channels, narrow)
-        self.detection = nn.Linear(Viewfinder.feature_width + STATISTICS, narrow, bias=False)
+        self.detection = nn.Linear(Viewfinder.feature_width, narrow, bias=False)
         self.from_detection = nn.Linear(narrow, channels)
 
         self.flow = SquashedFlow(dims, FLOW_CHANNELS)
-        self.alone = nn.Linear(7 * dims + len(cues), channels, bias=False)
+        self.alone = nn.Linear(5 * dims + len(cues), channels, bias=False)
         self.unmatched = nn.Linear(narrow, MESSAGES)
         self.first_rivals, self.weighed = Rivalry(channels), nn.Linear(channels + Rivalry.width, narrow)
         self.camera, self.steadied = CameraConsensus(narrow, CAMERA_CHANNELS), nn.Linear(narrow + 4, narrow)
@@ -148,12 +149,12 @@ class TrackFlow(FlowNetwork):
         log_precisions[1].fill_(3)
         self.spreads.bias.fill_(-2)
         self.unmatched.bias.fill_(-4)
-        self.forget.bias -= 1
+        self.forget.bias.sub_(1)
 
     def first_scene(self) -> dict[str, Tensor]:
         return {
             "extremes": torch.tensor([[-1e9] * 4 + [0.0]]),
-            "counts": torch.zeros(REGIONS, STATISTICS),
+            "counts": torch.zeros(1, STATISTICS),
             "sway": torch.zeros(1, 4),
         }
 
@@ -163,17 +164,15 @@ class TrackFlow(FlowNetwork):
 
         # The scene.
         placed, extremes = self.viewfinder(inputs.detections, scene["extremes"], facts.view, of_detections)
-        local, overall, counts = self.statistics(scene["counts"], tracks.news, tracks.regions, facts.share, of_tracks)
-        setting = self.scene(torch.cat([overall, facts.features], 1)).relu()
+        statistics, counts = self.statistics(scene["counts"], tracks.news, facts.weight, of_tracks)
+        setting = self.scene(torch.cat([statistics, facts.features], 1)).relu()
         to_tracks, to_detections, to_camera = self.from_scene(setting)
         pan = scene["sway"] * facts.elapsed * self.inertia(setting).sigmoid()
 
-        # Each track and each detection, in its region.
+        # Each track and each detection.
         tracks = tracks._replace(seen=tracks.seen + of_tracks.spread(pan), memory=self._digest(tracks))
-        around = of_tracks.read(tracks.regions, local)
-        forecast = self._forecast(tracks, of_tracks.spread(facts.elapsed), around, of_tracks.spread(to_tracks))
-        around = of_detections.read(placed.regions, local)
-        found = layer(self.detection, of_detections.spread(to_detections), *placed.features, around)
+        forecast = self._forecast(tracks, of_tracks.spread(facts.elapsed), of_tracks.spread(to_tracks))
+        found = layer(self.detection, of_detections.spread(to_detections), *placed.features)
 
         # Each link alone: the flow.
         seen, boxes = pick(tracks.seen, rows), pick(placed.boxes, columns)
@@ -183,7 +182,7 @@ class TrackFlow(FlowNetwork):
         residuals = (torch.cat([steps, cues], 1) - expected) * known
         flowed = self.flow(residuals, pick(forecast.log_precisions, rows), pick(forecast.context, rows))
         from_ends = pick(forecast.to_links, rows) + pick(self.from_detection(found), columns)
-        alone = layer(self.alone, from_ends, *flowed[1:], residuals.tanh(), inputs.cues)
+        alone = layer(self.alone, from_ends, *flowed[1:-1], inputs.cues)
 
         # Against its rivals, before and after the camera's motion is taken out.
         lone, ends = torch.cat([forecast.summary, found]), ends_of(rows, columns, inputs.tracks.shape[0])
@@ -203,7 +202,7 @@ class TrackFlow(FlowNetwork):
             self.link(link_news).view(-1),
             flowed.costs() * known,
             {"extremes": extremes, "counts": counts, "sway": sway},
-            Workings(tracks, forecast, placed, rows, columns, boxes, residuals, link_news, lone_news, sway, members),
+            Workings(tracks, forecast, placed.boxes, rows, boxes, residuals, link_news, lone_news, sway, members),
             [logits[:, ::MESSAGES] for logits in (first_logits, second_logits)],
         )
 
@@ -212,18 +211,18 @@ class TrackFlow(FlowNetwork):
         both = torch.cat([tracks.memory, tracks.news], 1)
         return tracks.memory + self.forget(both).sigmoid() * (self.learn(both).tanh() - tracks.memory)
 
-    def _forecast(self, tracks: Track, elapsed: Tensor, around: Tensor, from_scene: Tensor) -> Forecast:
+    def _forecast(self, tracks: Track, elapsed: Tensor, from_scene: Tensor) -> Forecast:
         """The expected step is a learned mixture of those that the traces suggest."""
         fixed, gap = self.fixed, tracks.age + elapsed
         durations = torch.addmm(fixed.timeless, gap, fixed.timed)
         suggested = tracks.traces * durations
-        hidden = layer(self.track, from_scene, tracks.memory, tracks.news, around, (suggested * 10).asinh(), gap.log())
+        hidden = layer(self.track, from_scene, tracks.memory, tracks.news, (suggested * 10).asinh(), gap.log())
         mixture, *rest = self.from_track(hidden)
         return Forecast(gap, durations, ((mixture * suggested) @ fixed.summing).maximum(fixed.least_step), *rest)
 
     def outcomes(self, workings: Workings, links: Rows = None, missed: Rows = None, born: Rows = None) -> Tensor:
-        tracks, forecast, placed = workings[:3]
-        rows, columns, boxes, residuals, link_news = gather(links, *workings[3:8])
+        tracks, forecast, found = workings[:3]
+        rows, boxes, residuals, link_news = gather(links, *workings[3:7])
         traces, durations, memory = gather(rows, tracks.traces, forecast.durations, tracks.memory)
         shown = residuals @ self.fixed.to_traces / durations
         traces = self.keep(link_news).sigmoid() * traces + self.gain(link_news).sigmoid() * shown
@@ -231,8 +230,7 @@ class TrackFlow(FlowNetwork):
         # A `Track`'s fields from `seen` to `memory`, for each kind of outcome.
         linked = torch.cat([boxes, traces[:, :4], F.pad(traces, (0, 1)), memory], 1)
         lost = pick(torch.cat([tracks.seen, forecast.step, tracks.traces, forecast.gap, tracks.memory], 1), missed)
-        own = torch.cat([linked, lost, F.pad(pick(placed.boxes, born), (0, linked.shape[1] - 4))])
-        regions = torch.cat([pick(placed.regions, columns), pick(tracks.regions, missed), pick(placed.regions, born)])
+        own = torch.cat([linked, lost, F.pad(pick(found, born), (0, linked.shape[1] - 4))])
         lone = None if missed is None or born is None else torch.cat([missed, born + len(tracks.seen)])
         news = torch.cat([link_news, pick(workings.lone_news, lone)])
 
@@ -242,5 +240,10 @@ class TrackFlow(FlowNetwork):
             kinds = (of_links, links), (of_tracks, missed), (of_detections, born)
             sway = torch.cat([pick(members.spread(sway), picked) for members, picked in kinds])
         unit = seen @ self.fixed.to_unit
-        public = [seen + offset * unit, velocity * unit + sway, self.spreads(news).sigmoid() * unit, self.verdicts(news)]
-        return torch.cat([*public, own, regions, news], 1)
+        public = [
+            seen + offset * unit,
+            velocity * unit + sway,
+            self.spreads(news).sigmoid() * unit,
+            self.verdicts(news),
+        ]
+        return torch.cat([*public, own, news], 1)
