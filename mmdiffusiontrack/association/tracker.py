@@ -92,7 +92,7 @@ class Tracker(ABC):
         )
 
     def _image_size(self, frame: Any) -> tuple[float, float] | None:
-        shape = getattr(frame, "shape", ())
+        shape: tuple[int, ...] = getattr(frame, "shape", ())
         return (shape[1], shape[0]) if self.image_size is None and len(shape) > 1 else self.image_size
 
     @abstractmethod

@@ -46,8 +46,8 @@ def vote(table: TrackTable, rows: np.ndarray, owners: np.ndarray, stays: np.ndar
     table.hits[rows] += 1
 
     holds = is_real & (table.ids[rows] == owners)
-    table.stays -= 1
+    table.stays[:] -= 1
     table.stays[rows[holds]] = stays[holds]
-    table.usurped += np.isin(table.ids, owners[holds])
+    table.usurped[:] += np.isin(table.ids, owners[holds])
     table.usurped[rows[holds]] = 0
     table.ids[table.usurped > np.maximum(SUCCESSION_SECONDS / periods, 1)] = NOBODY

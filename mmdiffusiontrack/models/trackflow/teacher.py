@@ -156,7 +156,7 @@ class _Lesson:
                 is_first, first.to(is_first.device).repeat(len(step.counts), 1), run.scene[name]
             )
         patience = np.array([self.settings.patience(period) for period in step.facts[:, layout.PERIOD].tolist()])
-        table.ages = table.ages + step.facts[table.clips, layout.ELAPSED]
+        table.ages[:] += step.facts[table.clips, layout.ELAPSED]
         lives = ~step.is_first[table.clips] & (table.ages <= patience[table.clips])
         lives &= table.column("alive", 1)[:, 0] != 0
         table.keep(lives)
@@ -252,10 +252,10 @@ def _entropy(logits: Tensor, truth: Tensor) -> Tensor:
 
 
 def _iou(a: Tensor, b: Tensor) -> Tensor:
-    shared = box_area(torch.cat([a[:, :2].maximum(b[:, :2]), a[:, 2:].minimum(b[:, 2:])], 1))
-    return shared / (box_area(a) + box_area(b) - shared)
+    shared = _area(torch.cat([a[:, :2].maximum(b[:, :2]), a[:, 2:].minimum(b[:, 2:])], 1))
+    return shared / (_area(a) + _area(b) - shared)
 
 
-def box_area(boxes: Tensor) -> Tensor:
+def _area(boxes: Tensor) -> Tensor:
     width, height = (boxes[:, 2:] - boxes[:, :2]).relu().unbind(1)
     return width * height
