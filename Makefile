@@ -4,10 +4,11 @@ REQUIREMENTS := pyproject.toml setup.py $(wildcard requirements/*.txt)
 
 .PHONY: demo test test-mmtrack test-mmcv test-install
 
-demo: .venv/.demo
 ifdef VIDEO
+demo: .venv/.video
 	$(BIN)/mmdiffusiontrack track "$$VIDEO" --out work_dirs/demo --video
 else
+demo: .venv/.lite
 	$(BIN)/python demo/demo.py
 endif
 
@@ -29,18 +30,24 @@ test-mmcv: .venv-mmcv/.done
 test-install: .venv/.test
 	$(BIN)/pytest tests/environments/check_installs.py
 
-.venv/.demo: $(REQUIREMENTS)
+.venv/.video: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e '.[video]'
+	touch $@
+
+.venv/.lite: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -e '.[lite]'
 	touch $@
 
-.venv/.test: .venv/.demo
+.venv/.test: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -e '.[lite,scenes,dev]'
 	touch $@
 
 .venv-mmtrack/.done: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv-mmtrack
-	.venv-mmtrack/bin/pip install -e . 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
+	.venv-mmtrack/bin/pip install -e . torch torchvision 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
 		opencv-python six scikit-learn trackeval attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
 	.venv-mmtrack/bin/pip install --no-deps --no-build-isolation \
 		mmtrack==1.0.0rc1 mmcv-lite==2.0.0rc4 mmdet==3.0.0rc5 mmcls==1.0.0rc5
@@ -52,5 +59,5 @@ test-install: .venv/.test
 	.venv-mmcv/bin/python -m pip install openmim motmetrics trackeval==1.0.0 pytest 'numpy<2'
 	.venv-mmcv/bin/python -m pip freeze > .venv-mmcv/before.txt
 	mkdir -p .venv-mmcv/no-wheels
-	MMCV_BASE_URL=file://$(CURDIR)/.venv-mmcv/no-wheels .venv-mmcv/bin/python -m mim install .
+	MMCV_BASE_URL=file://$(CURDIR)/.venv-mmcv/no-wheels .venv-mmcv/bin/python -m mim install '.[train]' 'numpy<2'
 	touch $@

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from mmdiffusiontrack import Tracker, Tracks, create_tracker
-from mmdiffusiontrack.apis.sequences import track_detections
-from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.apis.tracking import track_detections
+from mmdiffusiontrack.evaluation.result_files import apply_mot_rules
 from mmdiffusiontrack.evaluation.scoring import score
 from mmdiffusiontrack.io.camera_files import read_camera_motion
 from mmdiffusiontrack.io.mot import Boxes, read_detections, read_tracks
 from mmdiffusiontrack.io.sequences import find_sequences
+from mmdiffusiontrack.trackers.linker import Linker
 
 # Under the data folder: labels, and the name of the folder of their detections.
 DATA_SETS = {"MOT17": ("MOT17/val_half", "MOT17-val_half"), "DanceTrack": ("DanceTrack/val", "DanceTrack-val")}
@@ -81,21 +82,22 @@ def peer_input(detections: np.ndarray):
     )
 
 
-class Peer(Tracker):
+class Peer(Linker):
     """A tracker of Roboflow's `trackers`."""
 
     def __init__(self, name: str, **settings) -> None:
         self.name, self.settings = name, settings
-        super().__init__(fps=30)
 
-    def _track(self, clock, detections, labels, cues, frame, camera_motion) -> Tracks:
-        if self.time is None:
-            self.peer = make_peer(self.name, self.fps, **self.settings)
-        found = self.peer.update(peer_input(detections))
-        found = found[found.tracker_id >= 0]
-        zeros = np.zeros(len(found), int)
-        return Tracks(found.tracker_id + 1, found.xyxy, zeros + 1.0, zeros, zeros)
+    def reset(self) -> None:
+        self.peer = None
+
+    def update(self, frame, found) -> Tracks:
+        self.peer = self.peer or make_peer(self.name, 1 / frame.clock.period, **self.settings)
+        theirs = self.peer.update(peer_input(found.rows))
+        theirs = theirs[theirs.tracker_id >= 0]
+        zeros = np.zeros(len(theirs), int)
+        return Tracks(theirs.tracker_id + 1, theirs.xyxy, zeros + 1.0, zeros, zeros)
 
 
 def make(name: str, **settings) -> Tracker:
-    return Peer(name, **settings) if name in PEERS else create_tracker(name, **settings)
+    return Tracker(Peer(name, **settings), fps=30) if name in PEERS else create_tracker(name, **settings)

@@ -4,6 +4,7 @@ import argparse
 
 from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.io.shipped import CONFIGS
+from mmdiffusiontrack.runtime import configs
 
 CONFIG = CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py"
 VARIANTS = {
@@ -21,7 +22,7 @@ def main() -> None:
     for name, changes in VARIANTS.items():
         for seed in range(args.seeds):
             options = changes | {"log_level": "ERROR", "randomness.seed": seed, "experiment_name": f"{name}-{seed}"}
-            runner = runs.Runner.from_cfg(runs.load_config(CONFIG, options, f"work_dirs/distsynth/{name}-{seed}"))
+            runner = runs.Runner.from_cfg(configs.load_config(CONFIG, options, f"work_dirs/distsynth/{name}-{seed}"))
             levels = len(runner.cfg.model.neck.in_channels)
             runner.model.feature_cache = (
                 features if levels == 3 else {key: maps[-levels:] for key, maps in features.items()}

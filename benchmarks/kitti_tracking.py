@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from mmdiffusiontrack import create_distance_estimator, create_tracker
-from mmdiffusiontrack.apis.sequences import track_detections
-from mmdiffusiontrack.datasets.association.sequences import KittiTrackLabels
+from mmdiffusiontrack.apis.tracking import track_detections
+from mmdiffusiontrack.datasets.association.labelled import KittiTrackLabels
 from mmdiffusiontrack.datasets.association.simulated_cues import guess_missing_distances
 from mmdiffusiontrack.evaluation.rules import KITTI_DISTRACTORS, kitti_rules
 from mmdiffusiontrack.evaluation.scoring import score

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mmdiffusiontrack import create_tracker
 from mmdiffusiontrack.apis import runs
+from mmdiffusiontrack.runtime import configs
 
 # isort: split
 import common
@@ -19,19 +20,19 @@ import torch
 from matplotlib.figure import Figure
 from mmdet.structures import DetDataSample
 
-from mmdiffusiontrack.apis.sequences import TrackedFrame, collect, track_detections
+from mmdiffusiontrack.apis.tracking import TrackedFrame, collect, track_detections
 from mmdiffusiontrack.apis.workers import in_workers
-from mmdiffusiontrack.integrations.samples import to_tracks
 from mmdiffusiontrack.io.images import letterbox, read_image
 from mmdiffusiontrack.io.limits import usable_cores
 from mmdiffusiontrack.io.mot import Boxes, read_tracks
+from mmdiffusiontrack.io.samples import to_tracks
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.shipped import CONFIGS
 from mmdiffusiontrack.models.data_preprocessor import normalised
-from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
 from mmdiffusiontrack.models.task_modules.padding import gaussian
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
+from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
 CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-two-pass.py"
 SEEDS, TUNING_STEPS = 3, 400
@@ -81,8 +82,8 @@ class Study:
 
     @cached_property
     def videos(self) -> list:
-        config = runs.load_config(CONFIG)
-        model, videos = runs.build_model(config, "diffusiontrack", "cpu"), []
+        config = configs.load_config(CONFIG)
+        model, videos = configs.build_model(config, "diffusiontrack", "cpu"), []
         for sequence in find_sequences(self.data / "MOT17/val_half_frames"):
             frames = []
             for number, path in enumerate(sequence.images[::STRIDE]):
@@ -105,7 +106,7 @@ class Study:
         options |= {"model.frozen": ["neck", "seed_head"], "optim_wrapper.optimizer.lr": 4e-4}
         options |= {"model.track_head.proposer.type": f"mmdiffusiontrack.{proposer}", "data_root": str(self.data)}
         options |= {"custom_hooks": [], "train_dataloader.num_workers": 0}
-        runs.train(runs.load_config(CONFIG, options, str(self.work_dir / proposer)), amp=self.dtype != torch.float32)
+        runs.train(configs.load_config(CONFIG, options, str(self.work_dir / proposer)), amp=self.dtype != torch.float32)
 
     def checkpoint(self, proposer: str) -> Path:
         return self.work_dir / proposer / f"iter_{TUNING_STEPS}.pth"
@@ -113,8 +114,8 @@ class Study:
     @torch.no_grad()
     def __call__(self, key: str) -> tuple[str, float]:
         changes, seed = json.loads(key)
-        config, share, tuned = runs.load_config(CONFIG), changes.get("shake", 0), changes.get("tuned")
-        head = runs.build_model(config, self.checkpoint(tuned) if tuned else "diffusiontrack", "cpu").track_head
+        config, share, tuned = configs.load_config(CONFIG), changes.get("shake", 0), changes.get("tuned")
+        head = configs.build_model(config, self.checkpoint(tuned) if tuned else "diffusiontrack", "cpu").track_head
         head = inference_copy(head, self.dtype)
         kind = {"type": f"mmdiffusiontrack.{tuned}"} if tuned else {}
         head.proposer = TASK_UTILS.build({**config.model.track_head.proposer, **changes.get("proposer", {}), **kind})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.datasets.scenes import Scene
+from mmdiffusiontrack.runtime import configs
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / "configs/diffusiontrack/diffusiontrack_tiny_cpu_scenes.py"
@@ -27,7 +28,7 @@ def main() -> None:
     if training.returncode:
         sys.exit(training.returncode)
 
-    config = runs.load_config(CONFIG, {"log_level": "ERROR"}, str(OUT))
+    config = configs.load_config(CONFIG, {"log_level": "ERROR"}, str(OUT))
     scores = runs.test(config, (OUT / "last_checkpoint").read_text(), show_dir=str(OUT))
     print(f"HOTA {scores['mot/HOTA']:.1f} on a generated scene. Its tracks are drawn in {OUT / 'unseen.mp4'}")
 

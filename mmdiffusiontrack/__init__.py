@@ -7,19 +7,29 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.version import __version__
 
 if TYPE_CHECKING:
-    from mmdiffusiontrack.apis.distances import create_distance_estimator
-    from mmdiffusiontrack.apis.trackers import create_tracker
-    from mmdiffusiontrack.association.track_table import Tracks
-    from mmdiffusiontrack.association.tracker import Tracker
+    from mmdiffusiontrack.apis.creating import create_tracker
+    from mmdiffusiontrack.apis.tracking import track_video
+    from mmdiffusiontrack.cues.distance_models import create_distance_estimator
+    from mmdiffusiontrack.pipeline import Tracker
+    from mmdiffusiontrack.structures import Tracks
 
-__all__ = ["InputError", "Tracker", "Tracks", "__version__", "create_distance_estimator", "create_tracker"]
+__all__ = [
+    "InputError",
+    "Tracker",
+    "Tracks",
+    "__version__",
+    "create_distance_estimator",
+    "create_tracker",
+    "track_video",
+]
 
 # Imported on first use, so that `--help` answers at once.
 _HOMES = {
-    "create_tracker": "apis.trackers",
-    "create_distance_estimator": "apis.distances",
-    "Tracker": "association.tracker",
-    "Tracks": "association.track_table",
+    "create_tracker": "apis.creating",
+    "track_video": "apis.tracking",
+    "create_distance_estimator": "cues.distance_models",
+    "Tracker": "pipeline",
+    "Tracks": "structures",
 }
 
 

@@ -15,10 +15,13 @@ class MissingPackageError(ImportError):
     """An optional part of the stack is not installed."""
 
 
-def require(*packages: str, extra: str) -> None:
-    """Say in one line what to install, unless all of `packages` can be imported."""
+def require(*packages: str, extra: str | None = None) -> None:
+    """Say in one line what to install, unless all of `packages` can be imported. `extra` is ours that has them."""
     missing = [name for name in packages if find_spec(name) is None]
     if missing:
-        raise MissingPackageError(
-            f"This needs {', '.join(missing)}. In mmdiffusiontrack's folder, run: pip install '.[{extra}]'"
+        how = (
+            f"In mmdiffusiontrack's folder, run: pip install '.[{extra}]'"
+            if extra
+            else f"Run: pip install {' '.join(missing)}"
         )
+        raise MissingPackageError(f"This needs {', '.join(missing)}. {how}")

@@ -60,7 +60,7 @@ def write_mot(path, frames, with_ids=False, tail="-1,-1,-1"):
 
 def tiny_config(scenes, work_dir, **options):
     """The demo's config, cut down to a few steps."""
-    from mmdiffusiontrack.apis.runs import load_config
+    from mmdiffusiontrack.runtime.configs import load_config
 
     options = {"data_root": str(scenes), "log_level": "ERROR", "train_cfg.max_iters": 2} | options
     return load_config(ROOT / "configs/diffusiontrack/diffusiontrack_tiny_cpu_scenes.py", options, str(work_dir))

@@ -6,12 +6,12 @@ from mmdet.models.task_modules import KalmanFilter
 from scipy.optimize import linear_sum_assignment
 
 from mmdiffusiontrack import InputError, create_tracker
-from mmdiffusiontrack.association import kalman
-from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.boxes import points_between
-from mmdiffusiontrack.association.gaps import fill_gaps
-from mmdiffusiontrack.association.pair_tracker import Found, PairTracker
 from mmdiffusiontrack.io.mot import Boxes
+from mmdiffusiontrack.trackers import kalman
+from mmdiffusiontrack.trackers.assignment import assign
+from mmdiffusiontrack.trackers.boxes import points_between
+from mmdiffusiontrack.trackers.gaps import fill_gaps
+from mmdiffusiontrack.trackers.pair_linker import Found, PairLinker
 
 
 @pytest.mark.parametrize(("shape", "density"), [((1, 1), 1), ((6, 9), 0.1), ((30, 20), 0.3), ((400, 380), 0.02)])
@@ -65,24 +65,24 @@ BOX = np.array([100, 100, 140, 200])
 
 class TestAlgorithm1:
     def test_every_newcomer_starts_a_track(self):
-        tracker = PairTracker()
+        tracker = PairLinker()
         tracker.update(NO_PAIRS, found([BOX]), 0, 30)
         assert len(tracker.update(found([[BOX, BOX]]), found([BOX + 200 * n for n in range(13)]), 1 / 30, 30)) == 13
 
     def test_a_pair_carries_an_id_to_a_far_box_which_its_detection_replaces(self):
-        tracker = PairTracker()
+        tracker = PairLinker()
         tracker.update(NO_PAIRS, found([BOX]), 0, 30)
         tracks = tracker.update(found([[BOX, BOX + 300]]), found([BOX + 302]), 1 / 30, 30)
         assert tracks.ids.tolist() == [1] and tracks.bboxes.tolist() == [(BOX + 302).tolist()]
 
     def test_a_missed_pair_is_recovered_in_the_same_frame(self):
-        tracker = PairTracker()
+        tracker = PairLinker()
         tracker.update(NO_PAIRS, found([BOX]), 0, 30)
         assert tracker.update(NO_PAIRS, found([BOX + 2]), 1 / 30, 30).ids.tolist() == [1]
 
     @pytest.mark.parametrize(("hidden_frames", "expected_id"), [(20, 1), (35, 2)])
     def test_a_lost_track_is_followed_by_its_filter_for_one_second(self, hidden_frames, expected_id):
-        tracker = PairTracker()
+        tracker = PairLinker()
         for frame in range(20 + hidden_frames + 1):
             seen = frame < 20 or frame == 20 + hidden_frames
             tracks = tracker.update(
@@ -92,7 +92,7 @@ class TestAlgorithm1:
 
     @pytest.mark.parametrize(("lost_speed", "survivors"), [(1.0, 1), (-1.0, 2)])
     def test_overlapping_tracks_merge_only_if_they_move_alike(self, lost_speed, survivors):
-        tracker = PairTracker()
+        tracker = PairLinker()
         tracker.update(NO_PAIRS, found([BOX, BOX]), 0, 30)
         tracker.table.filters[:, kalman.VELOCITY, 0] = [1.0, 1.0]
         tracker.table.seen[1], tracker.table.filters[1, kalman.VELOCITY, 0] = -0.1, lost_speed
@@ -100,7 +100,7 @@ class TestAlgorithm1:
         assert len(tracker.table) == survivors
 
     def test_classes_do_not_mix(self):
-        tracker = PairTracker()
+        tracker = PairLinker()
         tracker.update(NO_PAIRS, found([BOX], [2]), 0, 30)
         tracks = tracker.update(found([[BOX, BOX]], [1]), found([BOX], [1]), 1 / 30, 30)
         assert (tracks.ids.tolist(), tracks.labels.tolist()) == ([2], [1])

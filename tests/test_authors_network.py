@@ -10,7 +10,6 @@ import torch
 from conftest import ROOT
 from mmengine import init_default_scope
 
-from mmdiffusiontrack.apis.runs import load_config
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.io.conversion import convert_weights
@@ -19,6 +18,7 @@ from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.configs import load_config
 
 EXPECTED = {name: torch.tensor(value) for name, value in np.load(ROOT / "tests/data/authors_outputs.npz").items()}
 CANVAS = torch.tensor([768.0, 512.0])

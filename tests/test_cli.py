@@ -14,10 +14,10 @@ import pytest
 from conftest import ROOT, walkers, write_mot
 
 from mmdiffusiontrack import create_tracker
-from mmdiffusiontrack.association.flow_tracker import FlowTracker
 from mmdiffusiontrack.cli.main import main
 from mmdiffusiontrack.io.mot import read_tracks
 from mmdiffusiontrack.io.video import VideoReader, write_video
+from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowTracker
 
 
 def cli(*arguments):

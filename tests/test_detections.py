@@ -12,9 +12,9 @@ import torch
 from conftest import ROOT, walkers
 
 from mmdiffusiontrack import InputError, create_tracker
-from mmdiffusiontrack.apis.trackers import FRAME_MODELS, NAMES
-from mmdiffusiontrack.association.flow_layout import candidate_links
+from mmdiffusiontrack.apis.creating import FRAME_MODELS, NAMES
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
+from mmdiffusiontrack.trackers.trackflow.layout import candidate_links
 
 every_tracker = pytest.mark.parametrize("name", [name for name in NAMES if name not in FRAME_MODELS])
 REMEMBERING = [name for name in NAMES if name not in FRAME_MODELS and name != "sort"]  # SORT links adjacent frames only

@@ -9,15 +9,16 @@ from mmengine.dataset import pseudo_collate
 
 from mmdiffusiontrack import InputError, create_distance_estimator
 from mmdiffusiontrack.apis import runs
-from mmdiffusiontrack.association.distances import DistanceEstimator
+from mmdiffusiontrack.cues.distance import DistanceEstimator
 from mmdiffusiontrack.datasets import KittiDistanceDataset, Letterbox, LoadClip, MOTDistanceDataset, PackClip
 from mmdiffusiontrack.datasets.scenes import Scene
-from mmdiffusiontrack.evaluation.distances import score_distances
+from mmdiffusiontrack.evaluation.distance_scores import score_distances
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.intrinsics import Camera
+from mmdiffusiontrack.models.distance.distance_graphs import torch_network
 from mmdiffusiontrack.models.distance.distsynth import centre_map
-from mmdiffusiontrack.models.distance.stream import torch_network
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime import configs
 
 PAPER = ROOT / "configs/distsynth/distsynth_r34_1xb4_motsynth.py"
 SHIPPED = ROOT / "configs/distsynth/distsynth_r18_cpu_kitti.py"
@@ -57,7 +58,7 @@ def test_centre_map():
 def test_streaming_equals_whole_clips(scenes, config, options):
     clip = dict(num_frames=3, stride_seconds=2 / 15)
     model = MODELS.build(
-        runs.load_config(config, options | {"model.num_frames": 3, "model.stride_seconds": 2 / 15}).model
+        configs.load_config(config, options | {"model.num_frames": 3, "model.stride_seconds": 2 / 15}).model
     ).eval()
     for module in (model.head, model.neck):
         for parameter in module.parameters():
@@ -152,7 +153,7 @@ def test_the_papers_config_trains_on_motsynths_layouts(tmp_path, joint):
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
-    config = runs.load_config(
+    config = configs.load_config(
         PAPER,
         NARROW | {"data_root": str(tmp_path), "train_cfg.max_epochs": 2, "log_level": "ERROR"},
         str(tmp_path / "run"),

@@ -13,10 +13,8 @@ from test_cli import LAX, cli, refused
 
 from mmdiffusiontrack import InputError, create_distance_estimator, create_tracker
 from mmdiffusiontrack.apis import runs
-from mmdiffusiontrack.apis.graphs import shipped_graphs
-from mmdiffusiontrack.apis.sequences import SequenceRun
+from mmdiffusiontrack.apis.tracking import SequenceRun
 from mmdiffusiontrack.datasets.scenes import Scene
-from mmdiffusiontrack.io.exports import GraphFile
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import NETWORKS
 from mmdiffusiontrack.io.sources import find_sources
@@ -24,6 +22,9 @@ from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.trackers.one_pass_tracker import denoise_once
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime import configs
+from mmdiffusiontrack.runtime.export_folders import GraphFile
+from mmdiffusiontrack.runtime.shipped_graphs import shipped_graphs
 
 IMAGES = [image for image, _ in Scene(3, length=4).frames()]
 
@@ -107,7 +108,7 @@ def test_looking_ahead_in_a_file_changes_nothing(tiny, scenes):
 
 @torch.no_grad()
 def test_the_int8_backbone_stays_near_its_floats():
-    model = runs.build_model(runs.load_config(NETWORKS["diffusiontrack"][0]), "diffusiontrack", "cpu")
+    model = configs.build_model(configs.load_config(NETWORKS["diffusiontrack"][0]), "diffusiontrack", "cpu")
     images = normalised(model.data_preprocessor, torch.from_numpy(letterbox(IMAGES[0], (320, 192))[0]))
     for rounded, exact in zip(model.backbone(images), model.backbone.network(images), strict=True):
         assert 0.9 < torch.cosine_similarity(rounded.flatten(), exact.flatten(), 0) < 1

@@ -8,10 +8,11 @@ from conftest import ROOT
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.apis.exporting import export
-from mmdiffusiontrack.apis.sequences import track_detections
-from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.apis.tracking import track_detections
+from mmdiffusiontrack.evaluation.result_files import apply_mot_rules
 from mmdiffusiontrack.evaluation.scoring import score
 from mmdiffusiontrack.io.mot import read_detections, read_tracks
+from mmdiffusiontrack.runtime import configs
 
 FILES = ROOT / "tests/data/format1"
 CONFIG = ROOT / "configs/trackflow/trackflow_open.py"
@@ -39,4 +40,4 @@ def test_a_checkpoint_exports_to_the_network_that_it_was(name, tmp_path):
 def test_training_from_such_a_checkpoint_says_how_to_use_it(tmp_path):
     options = {"load_from": str(FILES / "default.safetensors"), "log_level": "ERROR"}
     with pytest.raises(InputError, match="mmdiffusiontrack export"):
-        runs.train(runs.load_config(CONFIG, options, str(tmp_path)))
+        runs.train(configs.load_config(CONFIG, options, str(tmp_path)))

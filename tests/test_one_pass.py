@@ -5,9 +5,9 @@ import pytest
 from conftest import walkers
 
 from mmdiffusiontrack import InputError
-from mmdiffusiontrack.association.appearance import colour_embeddings
-from mmdiffusiontrack.association.boxes import pairwise_iou
-from mmdiffusiontrack.association.one_pass import OnePass
+from mmdiffusiontrack.cues.colours import colour_embeddings
+from mmdiffusiontrack.detectors.diffusion import OnePass
+from mmdiffusiontrack.trackers.boxes import pairwise_iou
 
 IMAGE = np.zeros((800, 800, 3), np.uint8)
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from mmdiffusiontrack import create_tracker
-from mmdiffusiontrack.apis.sequences import track_detections
-from mmdiffusiontrack.association.boxes import iou
-from mmdiffusiontrack.datasets.association.detector import simulate_detections
+from mmdiffusiontrack.apis.tracking import track_detections
+from mmdiffusiontrack.datasets.association.simulated_detector import simulate_detections
 from mmdiffusiontrack.datasets.association.worlds import SimulatedScenes
-from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.evaluation.result_files import apply_mot_rules
 from mmdiffusiontrack.evaluation.scoring import score
+from mmdiffusiontrack.trackers.boxes import iou
 
 general = pytest.mark.parametrize("name", ["trackflow", "trackflow-open"])
 

@@ -9,7 +9,7 @@ from conftest import walkers, write_mot
 
 from mmdiffusiontrack import InputError
 from mmdiffusiontrack.cli.main import main
-from mmdiffusiontrack.evaluation.files import evaluate
+from mmdiffusiontrack.evaluation.result_files import evaluate
 from mmdiffusiontrack.io.kitti import CLASSES
 
 LENGTH = 30

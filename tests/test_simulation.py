@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from mmdiffusiontrack.association.boxes import iou
-from mmdiffusiontrack.association.track_table import TrackTable
 from mmdiffusiontrack.datasets.association.dataset import AssociationDataset
-from mmdiffusiontrack.datasets.association.detector import simulate_detections
-from mmdiffusiontrack.datasets.association.noise import drift, sway
+from mmdiffusiontrack.datasets.association.drifts import drift, sway
 from mmdiffusiontrack.datasets.association.populations import KINDS
 from mmdiffusiontrack.datasets.association.simulated_cues import guess_missing_distances
+from mmdiffusiontrack.datasets.association.simulated_detector import simulate_detections
 from mmdiffusiontrack.datasets.association.stage import Population, Stage, film
 from mmdiffusiontrack.datasets.association.worlds import SimulatedScenes
 from mmdiffusiontrack.io.mot import Boxes
 from mmdiffusiontrack.models.trackflow.identities import NOBODY, right_links, vote
+from mmdiffusiontrack.trackers.boxes import iou
+from mmdiffusiontrack.trackers.track_table import TrackTable
 
 
 @pytest.mark.parametrize("process", [drift, sway])

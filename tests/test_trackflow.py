@@ -8,19 +8,20 @@ from conftest import ROOT, walkers, write_mot
 
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.apis import runs
-from mmdiffusiontrack.association import flow_layout as layout
-from mmdiffusiontrack.association.flow_graph import FlowGraph
-from mmdiffusiontrack.association.kalman import POSITION_NOISE, VELOCITY_NOISE
 from mmdiffusiontrack.engine.muon import MuonAdam, orthogonalised
 from mmdiffusiontrack.io.checkpoints import load_checkpoint
-from mmdiffusiontrack.io.flow_files import find_flow
 from mmdiffusiontrack.models import PaperTrackFlow, TrackFlow
 from mmdiffusiontrack.models.trackflow import paper
-from mmdiffusiontrack.models.trackflow.export import step
+from mmdiffusiontrack.models.trackflow.flow_export import step
 from mmdiffusiontrack.models.trackflow.flows import LAYERS, ConditionalFlow, SquashedFlow
 from mmdiffusiontrack.models.trackflow.membership import BatchedMembers, Membership
 from mmdiffusiontrack.models.trackflow.network import FlowInputs
 from mmdiffusiontrack.models.trackflow.rivals import ends_of
+from mmdiffusiontrack.runtime import configs
+from mmdiffusiontrack.trackers.kalman import POSITION_NOISE, VELOCITY_NOISE
+from mmdiffusiontrack.trackers.trackflow import layout
+from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow
+from mmdiffusiontrack.trackers.trackflow.graph import FlowGraph
 
 
 def scrambled(module, scale=0.3):
@@ -151,7 +152,7 @@ def train(config, work_dir, source, **options):
         "train_cfg.max_epochs": 2,
         "log_level": "ERROR",
     } | options
-    runner = runs.train(runs.load_config(ROOT / "configs/trackflow" / config, options, str(work_dir)))
+    runner = runs.train(configs.load_config(ROOT / "configs/trackflow" / config, options, str(work_dir)))
     return runner, runner.message_hub.get_scalar("val/held_out/NLL").data[0]
 
 

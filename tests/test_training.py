@@ -13,6 +13,7 @@ from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.datasets import MOTVideoDataset
 from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.io.checkpoints import read_checkpoint
+from mmdiffusiontrack.runtime import configs
 
 EMA = [dict(type="EMAHook", momentum=0.1, priority=49)]
 
@@ -136,7 +137,7 @@ def benchmarks(tmp_path_factory):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/diffusiontrack/*yolox*.py")), ids=lambda path: path.stem)
 def test_each_paper_config_trains_and_tests_when_narrowed(benchmarks, path, tmp_path, monkeypatch):
     monkeypatch.chdir(benchmarks)
-    config = runs.load_config(path, work_dir=str(tmp_path))
+    config = configs.load_config(path, work_dir=str(tmp_path))
     for loader in (config.train_dataloader, config.val_dataloader, config.test_dataloader):
         for step in loader.dataset.pipeline if loader else []:
             if "size" in step:

@@ -8,8 +8,8 @@ from conftest import ROOT
 from mmdet.structures import DetDataSample, TrackDataSample
 from mmengine.structures import InstanceData
 
-from mmdiffusiontrack.apis.runs import load_config
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.configs import load_config
 
 MOTION = dict(motion=dict(type="KalmanFilter"))
 

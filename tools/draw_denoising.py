@@ -33,7 +33,7 @@ def main() -> None:
     tracker: Any = create_tracker(args.model, checkpoint=args.checkpoint, cfg_options={"model.tracker": PAPERS_WAY})
     for image in images:
         tracker.update(frame=image)
-    inner = tracker.model.network.tracker
+    inner = tracker.detector.network.tracker
     predictions = [stage for step in inner.denoising for stage in step.stages]
     # The last pass is the one on both frames.
     boxes = {"noise": inner.denoising[0].starts} | {f"stage {n}": stage.boxes for n, stage in enumerate(predictions, 1)}

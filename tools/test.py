@@ -1,6 +1,6 @@
 """Test a model from a config. Run with --help for the options."""
 
-from mmdiffusiontrack.cli.runs import test
+from mmdiffusiontrack.cli.tools import test
 
 if __name__ == "__main__":
     test()

@@ -44,7 +44,10 @@ train_pipeline = [
     dict(type="mmdiffusiontrack.Letterbox", size=size),
     pack,
 ]
-test_pipeline = [load, dict(type="mmdiffusiontrack.Letterbox", size=size), dict(pack, with_instances=True)]
+test_pipeline = [
+    dict(load, transforms=[dict(type="mmdiffusiontrack.Letterbox", size=size)]),
+    dict(pack, with_instances=True),
+]
 
 # mmdet's `data_root` and its COCO-video files. For plain MOTChallenge folders, see docs/train.md.
 videos = dict(

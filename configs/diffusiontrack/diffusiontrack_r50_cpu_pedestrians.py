@@ -90,8 +90,10 @@ test_dataloader = dict(
         half="second",
         test_mode=True,
         pipeline=[
-            dict(type="mmdiffusiontrack.LoadClip"),
-            dict(type="mmdiffusiontrack.Letterbox", size=test_size, divisor=32),
+            dict(
+                type="mmdiffusiontrack.LoadClip",
+                transforms=[dict(type="mmdiffusiontrack.Letterbox", size=test_size, divisor=32)],
+            ),
             dict(pack, with_instances=True),
         ],
     ),

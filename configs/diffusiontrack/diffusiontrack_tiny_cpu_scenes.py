@@ -54,8 +54,7 @@ test_dataloader = dict(
         data_root=data_root + "test",
         test_mode=True,
         pipeline=[
-            load,
-            dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32),
+            dict(load, transforms=[dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32)]),
             dict(pack, with_instances=True),
         ],
     ),

@@ -9,4 +9,11 @@ model = dict(
     distance=dict(field_of_view=None, intrinsics=None),
     tracker=dict(type="mmdiffusiontrack.TrackFlowTracker", weights="trackflow"),
 )
-test_dataloader = dict(dataset=dict(pipeline=[dict(type="mmdiffusiontrack.PackClip", with_instances=True)]))
+test_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type="mmdiffusiontrack.LoadClip", transforms=[]),
+            dict(type="mmdiffusiontrack.PackClip", with_instances=True),
+        ]
+    )
+)

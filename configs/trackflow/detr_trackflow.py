@@ -2,24 +2,12 @@
 _base_ = ["../_base_/default_runtime.py"]
 
 data_root = "data/"
-# fmt: off
-classes = [
-    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
-    "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant",
-    "bear", "zebra", "giraffe", "backpack", "umbrella", "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard",
-    "sports ball", "kite", "baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket", "bottle",
-    "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple", "sandwich", "orange", "broccoli",
-    "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch", "potted plant", "bed", "dining table", "toilet",
-    "tv", "laptop", "mouse", "remote", "keyboard", "cell phone", "microwave", "oven", "toaster", "sink",
-    "refrigerator", "book", "clock", "vase", "scissors", "teddy bear", "hair drier", "toothbrush",
-]
-# fmt: on
 attention = dict(embed_dims=256, num_heads=8, batch_first=True)
 layer = dict(self_attn_cfg=attention, ffn_cfg=dict(feedforward_channels=2048))
 
 model = dict(
     type="mmdiffusiontrack.TrackingChain",
-    classes=classes,
+    classes="coco",
     detector=dict(
         model=dict(
             type="mmdiffusiontrack.HubDETR",
@@ -61,7 +49,10 @@ test_dataloader = dict(
         sequences=["MOT17-09-FRCNN", "MOT17-11-FRCNN"],
         half="second",
         test_mode=True,
-        pipeline=[dict(type="mmdiffusiontrack.PackClip", with_instances=True)],
+        pipeline=[
+            dict(type="mmdiffusiontrack.LoadClip", transforms=[]),
+            dict(type="mmdiffusiontrack.PackClip", with_instances=True),
+        ],
     ),
 )
 test_evaluator = dict(type="mmdiffusiontrack.TrackingMetric")

@@ -3,19 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from mmdiffusiontrack.apis import composing, runs
-from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.checkpoints import read_checkpoint
-from mmdiffusiontrack.io.exports import can_export_networks, write_export
+from mmdiffusiontrack.errors import InputError, require
 from mmdiffusiontrack.io.files import check_writable, whole_file
-from mmdiffusiontrack.io.flow_files import find_flow
-from mmdiffusiontrack.io.shipped import FLOWS, NETWORKS
-from mmdiffusiontrack.models import DiffusionTrack, DistSynth, OnePassTracker
-from mmdiffusiontrack.models.distance.stream import describe, export_distsynth
-from mmdiffusiontrack.models.mot.export import export_diffusiontrack
-from mmdiffusiontrack.models.trackflow.export import export_flow
-from mmdiffusiontrack.models.trackflow.format1_checkpoints import export_format1, is_format1
-from mmdiffusiontrack.models.trackflow.network import FlowNetwork
+from mmdiffusiontrack.io.shipped import FAST_SIZE, FLOWS, NETWORKS
+from mmdiffusiontrack.runtime.export_folders import read_export, write_export
+from mmdiffusiontrack.runtime.shipped_graphs import KINDS, shipped_graphs
+from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow
 
 
 def export(
@@ -23,31 +16,62 @@ def export(
 ) -> Path:
     """Write a shipped `model`, or a config's with its `checkpoint`, into the folder `out`. Returns what to load."""
     check_writable(out)
+    config_file, weights = NETWORKS.get(str(model), (Path(model), None))
     if model in FLOWS and checkpoint is None:
         return _write_flow(find_flow(model).read_bytes(), out)
-    config_file, weights = NETWORKS.get(str(model), (Path(model), None))
     if config_file.suffix != ".py":
         raise InputError(f"The model must be a config, or one of {', '.join([*NETWORKS, *FLOWS])}, not {model}.")
-    config = runs.load_config(config_file, cfg_options)
+    if weights and not checkpoint and not cfg_options:
+        paths, facts = read_export(shipped_graphs(weights, "cpu"), KINDS[weights])
+        facts |= {"size": FAST_SIZE} if model == "diffusiontrack-fast" else {}
+        return _write_folder(KINDS[weights], {name: path.read_bytes() for name, path in paths.items()}, facts, out)
+
+    require("onnx", extra="train")
+    from mmdiffusiontrack.runtime import configs
+
+    # isort: split
+    from mmdiffusiontrack.io.checkpoints import read_checkpoint
+    from mmdiffusiontrack.models.trackflow.flow_export import export_flow
+    from mmdiffusiontrack.models.trackflow.format1_checkpoints import export_format1, is_format1
+    from mmdiffusiontrack.models.trackflow.network import FlowNetwork
+    from mmdiffusiontrack.runtime.graph_edits import joined_encoder
+
+    config = configs.load_config(config_file, cfg_options)
     if checkpoint and is_format1(stored := read_checkpoint(checkpoint)["state_dict"]):
         return _write_flow(export_format1(stored, config.model), out)
-    network = runs.build_model(config, checkpoint or weights, "cpu")
+    network = configs.build_model(config, checkpoint or weights, "cpu")
     if isinstance(network, FlowNetwork) and not network.scene_clusters:
         return _write_flow(export_flow(network), out)
-    if not can_export_networks():
-        raise InputError("Exporting this model needs torch 2.9 or later, and `pip install onnx onnxscript`.")
+    kind, graphs, facts = trace_model(network, config)
+    return _write_folder(kind, joined_encoder(graphs), facts, out)
+
+
+def trace_model(network: Any, config: Any, hollow: bool = False) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """The kind, the graphs and the facts of a config's DistSynth or DiffusionTrack."""
+    from mmdiffusiontrack.models import DistSynth
+    from mmdiffusiontrack.models.distance.distance_graphs import trace_distsynth
+    from mmdiffusiontrack.models.mot.diffusion_graphs import trace_diffusiontrack
+    from mmdiffusiontrack.runtime import configs, tracing
+
+    if not tracing.has_modern_exporter():
+        raise InputError("Exporting this model needs torch 2.9 or later.")
     if isinstance(network, DistSynth):
-        write_export(out, "DistSynth", _as_bytes(export_distsynth(network)), describe(network, config.size))
-    elif isinstance(network, DiffusionTrack) and isinstance(network.tracker, OnePassTracker):
-        options = dict(network.tracker.options)
-        flow = find_flow(options.pop("weights", "trackflow")).read_bytes()
-        facts = {"classes": composing.class_names(config), "size": _canvas_size(config), "tracker": options}
-        write_export(out, "DiffusionTrack", _as_bytes(export_diffusiontrack(network)) | {"trackflow": flow}, facts)
-    else:
+        return "DistSynth", trace_distsynth(network, hollow), network.facts(config.size)
+    if not getattr(network, "is_one_pass", False):
         raise InputError(
-            f"{model} cannot be exported. DistSynth can, DiffusionTrack with OnePassTracker, "
+            f"{config.filename} cannot be exported. DistSynth can, DiffusionTrack with OnePassTracker, "
             "and TrackFlow without scene clusters (with them, its training writes the graph)."
         )
+    if not (size := configs.canvas_size(configs.test_pipeline(config))):
+        raise InputError("To be exported, a test pipeline must be LoadClip, Letterbox and PackClip.")
+    facts = {"classes": configs.class_names(config, network), "size": size, "tracker": dict(network.tracker.options)}
+    return "DiffusionTrack", trace_diffusiontrack(network, hollow), facts
+
+
+def _write_folder(kind: str, graphs: dict[str, bytes], facts: dict[str, Any], out: Path) -> Path:
+    if "tracker" in facts:  # its weights go along, so that the folder gives the same tracks in any release
+        graphs["trackflow"] = find_flow(facts["tracker"].pop("weights", "trackflow")).read_bytes()
+    write_export(out, kind, graphs, facts)
     return out
 
 
@@ -55,14 +79,3 @@ def _write_flow(graph: bytes, out: Path) -> Path:
     with whole_file(out / "trackflow.onnx") as partial:
         partial.write_bytes(graph)
     return out / "trackflow.onnx"
-
-
-def _as_bytes(graphs: dict[str, Any]) -> dict[str, bytes]:
-    return {name: graph.SerializeToString() for name, graph in graphs.items()}
-
-
-def _canvas_size(config: Any) -> tuple[int, int]:
-    steps = composing.test_pipeline(config)
-    if [step["type"].rpartition(".")[2] for step in steps] != ["LoadClip", "Letterbox", "PackClip"]:
-        raise InputError("To be exported, a test pipeline must be LoadClip, Letterbox and PackClip.")
-    return steps[1]["size"]

@@ -8,18 +8,20 @@ from mmdiffusiontrack.apis import runs
 
 # isort: split
 import numpy as np
-import optuna
 
-from mmdiffusiontrack.apis.sequences import track_detections
-from mmdiffusiontrack.association.flow_tracker import FlowTracker
-from mmdiffusiontrack.datasets.association.detector import simulate_detections
-from mmdiffusiontrack.datasets.association.sequences import LabelledSequence, MOTLabels
+from mmdiffusiontrack.apis.creating import create_tracker
+from mmdiffusiontrack.apis.tracking import track_detections
+from mmdiffusiontrack.datasets.association.labelled import LabelledSequence, MOTLabels
+from mmdiffusiontrack.datasets.association.simulated_detector import simulate_detections
 from mmdiffusiontrack.errors import InputError, require
-from mmdiffusiontrack.evaluation.files import apply_mot_rules
+from mmdiffusiontrack.evaluation.result_files import apply_mot_rules
 from mmdiffusiontrack.evaluation.scoring import Scores, score
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.shipped import CONFIGS, FLOWS
-from mmdiffusiontrack.models.trackflow.export import export_flow
+from mmdiffusiontrack.models.trackflow.flow_export import export_flow
+from mmdiffusiontrack.pipeline import Tracker
+from mmdiffusiontrack.runtime import configs
+from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowLinker
 
 HELD_OUT_EVERY = 3  # sequences
 TUNING_FRAMES = 6000
@@ -61,7 +63,9 @@ def fit(
         held_out: Names or glob patterns of the sequences to score on. By default, every third.
         start_from: Shipped weights by name, or a checkpoint.
     """
-    require("trackeval", extra="lite")
+    require("trackeval", extra="video")
+    require("optuna", extra="train")
+
     if epochs < 1 or trials < 0:
         raise InputError("Fitting needs at least 1 epoch, and 0 or more trials.")
     source: dict[str, Any] = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
@@ -81,13 +85,17 @@ def fit(
         "train_dataloader.dataset.sources": [{"type": "mmdiffusiontrack.MOTLabels", **training}],
         "train_cfg.max_epochs": epochs,
     }
-    config = runs.load_config(CONFIGS / "_base_/trackflow_fit.py", (cfg_options or {}) | options, str(out / "training"))
+    config = configs.load_config(
+        CONFIGS / "_base_/trackflow_fit.py", (cfg_options or {}) | options, str(out / "training")
+    )
     model = runs.train(config).model
-    first = start_from if start_from in FLOWS else export_flow(runs.build_model(config, start_from, "cpu"))
+    first = start_from if start_from in FLOWS else export_flow(configs.build_model(config, start_from, "cpu"))
     model.settings = _tune((out / "training/trackflow.onnx").read_bytes(), for_tuning, trials)
     with whole_file(path := out / "trackflow.onnx") as partial:
         partial.write_bytes(export_flow(model))
-    before, after = (_scores(FlowTracker(weights), for_testing, "HOTA", "CLEAR") for weights in (first, path))
+    before, after = (
+        _scores(create_tracker(checkpoint=weights), for_testing, "HOTA", "CLEAR") for weights in (first, path)
+    )
     suffix = "'s second half" if len(names) == 1 else ""
     return Fitted(path, model.settings, [sequence.name + suffix for sequence in for_testing], before, after)
 
@@ -100,7 +108,7 @@ def _with_detections(sequences: list[LabelledSequence]) -> list[LabelledSequence
     ]
 
 
-def _scores(tracker: FlowTracker, sequences: list[LabelledSequence], *metrics: str) -> Scores:
+def _scores(tracker: Tracker, sequences: list[LabelledSequence], *metrics: str) -> Scores:
     pairs = {}
     for sequence in sequences:
         assert sequence.detections is not None
@@ -119,15 +127,17 @@ def _first_frames(sequence: LabelledSequence, count: int) -> LabelledSequence:
 
 
 def _tune(graph: bytes, sequences: list[LabelledSequence], trials: int) -> dict[str, Any]:
+    import optuna
+
     share = max(TUNING_FRAMES // len(sequences), 300)
     excerpts = [_first_frames(s, share) for s in sequences[:: max(len(sequences) * share // TUNING_FRAMES, 1)]]
 
     def objective(trial: Any) -> float:
         settings = {name: trial.suggest_float(name, *bounds, log=True) for name, bounds in RANGES.items()}
-        return _scores(FlowTracker(graph, **settings), excerpts, "HOTA")["HOTA"]
+        return _scores(create_tracker(checkpoint=graph, **settings), excerpts, "HOTA")["HOTA"]
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=6))
-    study.enqueue_trial({name: getattr(FlowTracker(graph).settings, name) for name in RANGES})
+    study.enqueue_trial({name: getattr(FlowLinker(graph).settings, name) for name in RANGES})
     study.optimize(objective, n_trials=trials)
     return study.best_params if trials else {}

@@ -1,18 +1,18 @@
 """Writers of results. Each takes frames as they come, and names its file only once it is whole."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.apis.sequences import TrackedFrame, collect
-from mmdiffusiontrack.association.gaps import fill_gaps
+from mmdiffusiontrack.apis.tracking import TrackedFrame, collect
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.mot import format_boxes
+from mmdiffusiontrack.trackers.gaps import fill_gaps
 
 Writer = Callable[[TrackedFrame], None]
 
@@ -36,7 +36,7 @@ def mot_writer(path: Path, fill_gap_frames: float = 0) -> Iterator[Writer]:
 
 
 @contextmanager
-def json_writer(path: Path, class_names: Sequence[str] | None) -> Iterator[Writer]:
+def json_writer(path: Path) -> Iterator[Writer]:
     """One JSON object a line, for each frame."""
     with whole_file(path) as partial, partial.open("w", encoding="utf-8") as file:
 
@@ -46,7 +46,7 @@ def json_writer(path: Path, class_names: Sequence[str] | None) -> Iterator[Write
                 "id": tracks.ids.tolist(),
                 "bbox": tracks.bboxes.round(2).tolist(),
                 "score": tracks.scores.round(4).tolist(),
-                "class": [class_names[label] for label in tracks.labels] if class_names else frame.classes.tolist(),
+                "class": (frame.classes if (names := tracks.class_names) is None else names).tolist(),
             }
             for key, values in (("distance", tracks.distances), ("deviation", tracks.deviations)):
                 if values is not None:

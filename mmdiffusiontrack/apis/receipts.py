@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mmdiffusiontrack.io.cache import cache_folder, digest, package_digest
+from mmdiffusiontrack.runtime.cache import cache_folder, digest, package_digest
 
 
 def _versions(paths: Iterable[Path]) -> list[tuple[str, int, int] | None]:
@@ -15,14 +15,15 @@ def _versions(paths: Iterable[Path]) -> list[tuple[str, int, int] | None]:
 def describe_settings(settings: dict[str, object]) -> str:
     """Changes with the `settings`, with the files, folders and configs that they name, and with this package."""
     text = repr(sorted(settings.items()))
-    if (model := Path(str(settings.get("model")))).suffix == ".py" and model.is_file():
-        from mmengine.config import Config
+    for model in (Path(str(settings.get(name))) for name in ("model", "detector")):
+        if model.suffix == ".py" and model.is_file():
+            from mmdiffusiontrack.runtime.configs import load_config
 
-        text += repr(Config.fromfile(model).to_dict())
+            text += repr(load_config(model).to_dict())
     files = []
     for path in (Path(name) for name in re.findall(r"""['"]([^'"]{1,1000})['"]""", text)):
         with suppress(OSError):  # most of these are not paths
-            files += _versions(sorted([*path.glob("*.onnx"), *path.glob("model.*")]) if path.is_dir() else [path])
+            files += _versions(sorted([*path.glob("*.onnx"), *path.glob("*model*")]) if path.is_dir() else [path])
     return digest(text, files, package_digest())
 
 

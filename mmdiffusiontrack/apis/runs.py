@@ -1,53 +1,16 @@
 """Training and testing from configs."""
 
 from pathlib import Path
-from typing import Any
 
-from mmdiffusiontrack.registry import MODELS  # first, to say what to install if mmengine is missing
+from mmdiffusiontrack.engine import Runner  # first, to say what to install if mmengine is missing
 
 # isort: split
 import torch
-from mmengine import DefaultScope
 from mmengine.config import Config
 from mmengine.device import get_device
 
-from mmdiffusiontrack.engine import Runner
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_checkpoint
-
-
-def load_config(
-    path: str | Path, options: dict[str, Any] | None = None, work_dir: str | None = None, launcher: str = "none"
-) -> Config:
-    """Read a config and apply `options`. Among them, `data_root` moves every dataset that is under the old one."""
-    if not Path(path).is_file():
-        raise InputError(f"The config {path} does not exist.")
-    config = Config.fromfile(path)
-    options = dict(options or {})
-    if "data_root" in options and "data_root" in config:
-        _move_data(config._cfg_dict, Path(config.data_root), Path(str(options.pop("data_root"))))
-    config.merge_from_dict(options)
-    config.launcher = launcher
-    config.work_dir = work_dir or config.get("work_dir") or f"work_dirs/{Path(path).stem}"
-    return config
-
-
-def _move_data(node: Any, old: Path, new: Path) -> None:
-    if isinstance(node, dict):
-        if node.get("data_root") and Path(node["data_root"]).is_relative_to(old):
-            node["data_root"] = str(new / Path(node["data_root"]).relative_to(old))
-        node = list(node.values())
-    for child in node if isinstance(node, list | tuple) else ():
-        _move_data(child, old, new)
-
-
-def build_model(config: Config, checkpoint: str | Path | None, device: str | None = None) -> Any:
-    """The config's model with its weights, ready to predict on `device`: by default, the best one."""
-    with DefaultScope.overwrite_default_scope("mmdet"):
-        model = MODELS.build(config.model)
-    load_checkpoint(model, checkpoint)
-    model.to(device or get_device()).eval()
-    return model
 
 
 def train(config: Config, resume: str | None = None, amp: bool = False, auto_scale_lr: bool = False) -> Runner:

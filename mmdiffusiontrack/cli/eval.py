@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mmdiffusiontrack.apis.workers import in_workers
-from mmdiffusiontrack.evaluation.files import evaluate
+from mmdiffusiontrack.evaluation.result_files import evaluate
 from mmdiffusiontrack.evaluation.scoring import Report
 from mmdiffusiontrack.io.limits import usable_cores
 

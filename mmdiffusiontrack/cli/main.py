@@ -33,20 +33,37 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--detections", type=Path, metavar="PATH", help="a MOT detection file, or a folder of <sequence>.txt")
     add(
-        "--model",
-        metavar="NAME|CONFIG",
-        help="from frames: diffusiontrack (default), diffusiontrack-fast, detr-trackflow, a config or an exported "
-        "folder. From detections: trackflow (default), "
-        "trackflow-open, trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
+        "--detector",
+        metavar="NAME|FILE",
+        help="diffusiontrack (default), diffusiontrack-fast, detr, a YOLO's .onnx or .pt, an mmdet config, "
+        "an exported folder, or a Hugging Face name or folder",
+    )
+    add(
+        "--tracker",
+        metavar="NAME|FILE",
+        help="trackflow (default), trackflow-open, trackflow-mot17, trackflow-dancetrack, a fitted .onnx file, "
         "or sort, bytetrack or ocsort, each also with -trackflow",
     )
-    add("--checkpoint", type=Path, metavar="FILE", help="weights for the model")
+    add(
+        "--model",
+        metavar="NAME|CONFIG",
+        help="both at once: diffusiontrack, diffusiontrack-fast, detr-trackflow, a config or an exported folder; "
+        "or a tracker",
+    )
+    add("--checkpoint", type=Path, action="append", metavar="FILE", help="a config's weights; twice for DeepSORT's")
+    add("--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps (default: a GPU where there is one)")
+    add("--size", type=int, metavar="PIXELS", help="the longer side of the detector's input")
     add("--out", type=Path, required=True, metavar="DIR", help="gets <sequence>.txt")
     add("--video", action="store_true", help="also write <sequence>.mp4 with the tracks drawn")
     add("--json", action="store_true", help="also write <sequence>.jsonl")
     add("--fps", type=float, help="frames per second (default: the video's or seqinfo.ini's, or else 30)")
-    add("--classes", nargs="+", metavar="NAME", help="track only these of the model's classes")
-    add("--tracker", metavar="NAME", help="link the model's boxes with this model on detections")
+    add("--classes", nargs="+", metavar="NAME", help="track only these classes, by name or number")
+    add(
+        "--class-names",
+        nargs="+",
+        metavar="NAME",
+        help="of classes that are bare numbers, from 1: person car, or coco. To count from 0, begin with 0=NAME",
+    )
     add(
         "--distances",
         action="store_true",

@@ -13,17 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from mmdiffusiontrack.apis import outputs
+from mmdiffusiontrack.apis.creating import check_model, create_tracker, finds_objects
 from mmdiffusiontrack.apis.receipts import Receipt, describe_settings
-from mmdiffusiontrack.apis.sequences import SequenceRun, TrackedFrame
-from mmdiffusiontrack.apis.trackers import create_tracker, finds_objects, tracker_config
+from mmdiffusiontrack.apis.tracking import SequenceRun, TrackedFrame
 from mmdiffusiontrack.apis.workers import in_workers, own_share
-from mmdiffusiontrack.association.tracker import Tracker
+from mmdiffusiontrack.classes import as_names
 from mmdiffusiontrack.errors import InputError, InputWarning
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable, whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.limits import usable_cores
 from mmdiffusiontrack.io.sources import Source, find_sources
+from mmdiffusiontrack.pipeline import Tracker
 
 DEFAULT_FOR_VIDEO = "diffusiontrack"
 MOT17_DETECTORS = ("DPM", "FRCNN", "SDP")
@@ -33,14 +34,17 @@ BYTES_PER_WORKER = 1_000_000  # of detections: fewer are tracked before another 
 def run(args: argparse.Namespace) -> None:
     if args.source is None and args.detections is None:
         raise InputError("Give a SOURCE, --detections, or both.")
-    links_detections = args.model and not finds_objects(args.model)
-    if links_detections and args.detections is None:
-        tracker_config(args.model)  # a misspelt name is the likelier fault
+    if args.model:
+        check_model(args.model)
+    detects = args.detector or (args.model and finds_objects(args.model))
+    if detects and args.detections:
+        raise InputError(f"{args.detector or args.model} finds the objects itself, and takes no --detections.")
+    if args.model and not detects and args.detections is None:
         if not any(any(Path(args.source).glob(pattern)) for pattern in ("det/det.txt", "*/det/det.txt")):
-            raise InputError(f"The model {args.model} needs --detections, as {args.source} has no det/det.txt.")
+            raise InputError(
+                f"The model {args.model} needs --detections or --detector, as {args.source} has no det/det.txt."
+            )
         args.detections = Path(args.source)
-    elif args.model and args.detections and not links_detections:
-        raise InputError(f"The model {args.model} finds the objects itself, and takes no --detections.")
     sources = find_sources(args.source, args.detections)
     _protect_inputs(args, sources)
     check_writable(args.out)
@@ -76,12 +80,12 @@ class _Job:
 
     def __init__(self, args: argparse.Namespace, shows_progress: bool = True) -> None:
         self.args, self.shows_progress = args, shows_progress and sys.stderr.isatty()
-        self.model = args.model or ("trackflow" if args.detections else DEFAULT_FOR_VIDEO)
+        self.model = args.model or (None if args.detections or args.detector else DEFAULT_FOR_VIDEO)
         self.options = _options(args)
 
     @cached_property
     def tracker(self) -> Tracker:
-        return create_tracker(self.model, checkpoint=self.args.checkpoint, **self.options)
+        return create_tracker(self.model, **self.options)
 
     @cached_property
     def _settings(self) -> str:
@@ -112,17 +116,34 @@ class _Job:
 
 
 def _options(args: argparse.Namespace) -> dict[str, Any]:
-    named = {"classes": args.classes, "tracker": args.tracker, "distances": args.distances or None}
-    named |= {"field_of_view": args.fov, "intrinsics": args.intrinsics}
+    classes = args.classes and [int(name) if name.isdigit() else name for name in _listed(args.classes)]
+    if classes and not args.detections:  # results count a detector's classes from 1
+        classes = [name if isinstance(name, str) else name - 1 for name in classes]
+    named = {name: getattr(args, name) for name in ("detector", "tracker", "device", "size", "intrinsics")}
+    named |= {"classes": classes, "distances": args.distances or None, "field_of_view": args.fov}
+    named["class_names"] = args.class_names and _class_names(args.class_names, 0 if args.detections else 1)
+    named["checkpoint"] = args.checkpoint and (args.checkpoint if len(args.checkpoint) > 1 else args.checkpoint[0])
     options = {name: value for name, value in named.items() if value is not None}
-    if options and args.detections:
-        raise InputError(
-            "--classes, --tracker and the distance options are for models that detect, not for --detections."
-        )
     options |= dict(args.set)
     if args.camera_motion in ("frames", "boxes"):
         options["camera_motion"] = args.camera_motion
     return options
+
+
+def _listed(words: list[str]) -> list[str]:
+    return [name.strip() for word in words for name in word.split(",") if name.strip()]
+
+
+def _class_names(words: list[str], shift: int) -> dict[int, str]:
+    """They count from 1, or on from a `NUMBER=NAME`. A label is its number less `shift`."""
+    names, number = dict[int, str](), 1
+    for word in _listed(words):
+        start, _, word = word.rpartition("=")
+        if start and not start.isdigit():
+            raise InputError(f"--class-names takes NAME or NUMBER=NAME, not {start}={word}.")
+        names |= dict(enumerate(as_names(word).values(), int(start or number) - shift))
+        number = int(start or number) + len(as_names(word))
+    return names
 
 
 def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> str:
@@ -131,9 +152,7 @@ def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> 
     with ExitStack() as files:
         writers = [files.enter_context(outputs.mot_writer(args.out / f"{name}.txt", args.fill_gaps * run.rate))]
         if args.json:
-            writers.append(
-                files.enter_context(outputs.json_writer(args.out / f"{name}.jsonl", run.tracker.class_names))
-            )
+            writers.append(files.enter_context(outputs.json_writer(args.out / f"{name}.jsonl")))
         if args.video:
             writers.append(
                 files.enter_context(

@@ -4,7 +4,7 @@ from mmdiffusiontrack import registry as _registry  # puts mmcv's stand-in befor
 
 # isort: split
 from mmdiffusiontrack.datasets.association.dataset import AssociationDataset, ready_batch
-from mmdiffusiontrack.datasets.association.sequences import KittiTrackLabels, MOTLabels
+from mmdiffusiontrack.datasets.association.labelled import KittiTrackLabels, MOTLabels
 from mmdiffusiontrack.datasets.association.worlds import SimulatedScenes
 from mmdiffusiontrack.datasets.distance_datasets import (
     KittiDistanceDataset,

@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import areas, intersections
 from mmdiffusiontrack.io.images import write_sequence
+from mmdiffusiontrack.trackers.boxes import areas, intersections
 
 CAMERA_HEIGHT = 2.2
 SUBPIXEL_BITS = 4

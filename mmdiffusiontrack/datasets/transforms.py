@@ -5,6 +5,7 @@ Boxes are never clipped: MOT labels cover the whole body. Sizes are (width, heig
 """
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.datasets.transforms import PackTrackInputs
+from mmengine.dataset import Compose
 
-from mmdiffusiontrack.association.boxes import areas, intersections, warp_boxes
 from mmdiffusiontrack.io.images import GREY, letterbox, read_image
 from mmdiffusiontrack.registry import TRANSFORMS
+from mmdiffusiontrack.trackers.boxes import areas, intersections, warp_boxes
 
 Clip = dict[str, list[Any]]
 
@@ -44,20 +46,31 @@ def warp_frame(clip: Clip, index: int, matrix: np.ndarray, size: tuple[int, int]
 
 @TRANSFORMS.register_module()
 class LoadClip(BaseTransform):
-    """Read each frame's image, unless the clip has them, and its boxes to learn."""
+    """Read each frame's image, unless the clip has them, and its boxes to learn.
+
+    Args:
+        transforms: Follow at once. mmdet's `inference_mot` runs only these, and the pipeline's last step.
+    """
+
+    def __init__(self, transforms: Sequence[dict[str, Any]] = ()) -> None:
+        self.transforms = Compose(list(transforms))
 
     def transform(self, clip: Clip) -> Clip:
-        if "img" not in clip and clip["img_path"][0] is not None:
+        if "img" in clip:
+            clip["img"] = [image.astype(np.uint8, copy=False) for image in clip["img"]]
+        elif clip["img_path"][0] is not None:
             images = {path: read_image(Path(path)) for path in set(clip["img_path"])}
             clip["img"] = [images[path] for path in clip["img_path"]]
         if "img" in clip:
+            clip["image"] = list(clip["img"])
             clip["ori_shape"] = [image.shape[:2] for image in clip["img"]]
             clip["img_shape"] = list(clip["ori_shape"])
-        kept = [[box for box in boxes if not box["ignore_flag"]] for boxes in clip["instances"]]
+        instances = clip.get("instances") or [[] for _ in clip["img"]]
+        kept = [[box for box in boxes if not box["ignore_flag"]] for boxes in instances]
         for key, (name, dtype) in BOX_KEYS.items():
             clip[key] = [np.array([box[name] for box in boxes], dtype) for boxes in kept]
         clip["gt_bboxes"] = [boxes.reshape(-1, 4) for boxes in clip["gt_bboxes"]]
-        return clip
+        return self.transforms(clip)
 
 
 @TRANSFORMS.register_module()
@@ -166,11 +179,17 @@ class ClipFlip(BaseTransform):
 
 @TRANSFORMS.register_module()
 class PackClip(PackTrackInputs):
-    """mmdet's packing, with the keys that our models and metrics read. `instances` are kept only for scoring tracks."""
+    """mmdet's packing, with the keys that our models and metrics read.
+
+    Args:
+        with_instances: Keep what tracking and its scores need: each frame's original image, and all its labels.
+    """
 
     mapping_table = PackTrackInputs.mapping_table | {"gt_visibility": "visibility", "gt_distances": "distances"}
 
     def __init__(self, with_instances: bool = False) -> None:
         image = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "flip", "intrinsics")
         video = ("frame_id", "video_id", "video_name", "ori_video_length", "fps")
-        super().__init__(default_meta_keys=image + video + (("instances", "class_ids") if with_instances else ()))
+        super().__init__(
+            default_meta_keys=image + video + (("image", "instances", "class_ids") if with_instances else ())
+        )

@@ -9,7 +9,7 @@ from mmengine.model import is_model_wrapper
 
 from mmdiffusiontrack.io.checkpoints import write_weights
 from mmdiffusiontrack.io.files import whole_file
-from mmdiffusiontrack.models.trackflow.export import export_flow
+from mmdiffusiontrack.models.trackflow.flow_export import export_flow
 from mmdiffusiontrack.registry import HOOKS
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mmengine.hooks import Hook
 
-from mmdiffusiontrack.integrations.samples import clock_of, image_of, to_tracks
+from mmdiffusiontrack.io.samples import clock_of, image_of, to_tracks
 from mmdiffusiontrack.io.video import write_video
 from mmdiffusiontrack.registry import HOOKS
 from mmdiffusiontrack.visualization.drawing import TrackPainter

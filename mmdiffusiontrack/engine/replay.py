@@ -12,8 +12,8 @@ from mmengine.runner import IterBasedTrainLoop
 from torch import Tensor
 
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
 from mmdiffusiontrack.registry import LOOPS
+from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
 Encoded = tuple[list[Tensor], TrackDataSample]  # the backbone's (T, C, H, W) maps, and the clip's labels
 

@@ -8,7 +8,7 @@ from mmengine.device import get_device
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.io.checkpoints import load_weights, placed, read_checkpoint
 from mmdiffusiontrack.models.trackflow.format1_checkpoints import is_format1
 from mmdiffusiontrack.registry import RUNNERS
 
@@ -42,6 +42,7 @@ class Runner(runner.Runner):
         if "message_hub" in checkpoint:
             checkpoint["message_hub"]["log_scalars"] = {}  # pickled objects, which are not read
         model = self.model.module if is_model_wrapper(self.model) else self.model
+        checkpoint["state_dict"] = placed(checkpoint["state_dict"], model)
         load_weights(model, checkpoint["state_dict"], filename)  # before the hooks, for the clearer error
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         if self._resume:  # EMAHook has put the raw weights back in place of their average

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.boxes import areas, intersections, iou
 from mmdiffusiontrack.io import kitti
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes
+from mmdiffusiontrack.trackers.assignment import assign
+from mmdiffusiontrack.trackers.boxes import areas, intersections, iou
 
 EPS = np.finfo(float).eps
 PEDESTRIAN = 1

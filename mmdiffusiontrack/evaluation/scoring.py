@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import pairwise_iou
 from mmdiffusiontrack.errors import require
 from mmdiffusiontrack.evaluation.rules import Scored
+from mmdiffusiontrack.trackers.boxes import pairwise_iou
 
 # The reported fields of each of TrackEval's metrics.
 FIELDS = {
@@ -58,7 +58,7 @@ def score(
 
 
 def _metrics(names: tuple[str, ...]) -> dict[str, Any]:
-    require("trackeval", extra="lite")
+    require("trackeval", extra="video")
     import trackeval.metrics
 
     return {name: getattr(trackeval.metrics, name)({"PRINT_CONFIG": False}) for name in names}

@@ -1,1 +1,1 @@
-"""TrackFlow inside the trackers of mmdet and mmtrack. Importable without `models`."""
+"""Entry points for other libraries."""

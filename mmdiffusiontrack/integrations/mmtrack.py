@@ -5,7 +5,7 @@ from mmdiffusiontrack.registry import MODELS
 # isort: split
 from mmtrack.models.trackers import ByteTracker, SORTTracker
 
-from mmdiffusiontrack.integrations.wrappers import FlowByte, FlowSORT
+from mmdiffusiontrack.trackers.wrappers import FlowByte, FlowSORT
 
 # `models` needs mmdet 3.3, which cannot share an environment with mmtrack.
 MODELS._locations.clear()

@@ -1,8 +1,10 @@
 """Loading weights without running code from the file, and only into a model that they fit."""
 
 import pickle
+import re
 import zipfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,8 +16,13 @@ from torch import Tensor, nn
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import whole_file
+from mmdiffusiontrack.io.hub import hub_file
 from mmdiffusiontrack.io.shipped import WEIGHTS
 
+Checkpoints = str | Path | Sequence[str | Path] | None
+
+# In mmdet's published files, from its earlier versions: averages kept in training, and constants of the config.
+_LEFTOVER = re.compile(r"^ema_|(^|\.)data_preprocessor\.(mean|std)$")
 _ALLOWED = {
     "collections": {"OrderedDict", "Counter"},
     "builtins": {"set", "slice"},
@@ -97,12 +104,33 @@ def load_weights(model: nn.Module, weights: dict[str, Tensor], source: object, *
     model.load_state_dict(own | weights)
 
 
-def load_checkpoint(model: nn.Module, path: str | Path | None) -> None:
-    """Load the file at `path`. None is accepted only for a model that needs no weights, never to run a random one."""
-    if path:
-        load_weights(model, read_checkpoint(path)["state_dict"], path)
-    elif model.state_dict() and not getattr(model, "has_own_weights", False):
+def load_checkpoint(model: Any, paths: Checkpoints) -> None:
+    """Load a file, or one each for the model's `detector` and `reid`, as mmdet publishes SORT's and DeepSORT's.
+
+    None is accepted only for a model that needs no weights, never to run a random one.
+    """
+    paths = [paths] if isinstance(paths, str | Path) else list(paths or ())
+    if not paths and model.state_dict() and not getattr(model, "has_own_weights", False):
         raise InputError(f"This {type(model).__name__} needs a checkpoint.")
+    weights: dict[str, Tensor] = {}
+    for path in paths:
+        checkpoint = read_checkpoint(path)
+        weights |= placed(checkpoint["state_dict"], model)
+        meta = checkpoint.get("meta") or {}
+        facts = {str(key).lower(): value for key, value in (meta | (meta.get("dataset_meta") or {})).items()}
+        if isinstance(classes := facts.get("classes"), list | tuple) and not hasattr(model, "dataset_meta"):
+            model.dataset_meta = {"classes": classes}
+    if paths:
+        load_weights(model, weights, " with ".join(map(str, paths)))
+
+
+def placed(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    """`weights` under their names in `model`, of which they may be a part, or which may be their detector."""
+    own = model.state_dict().keys()
+    weights = {name: value for name, value in weights.items() if name in own or not _LEFTOVER.search(name)}
+    placings = [{f"{part}{name}": value for name, value in weights.items()} for part in ("", "detector.", "reid.")]
+    placings.append({name.removeprefix("detector."): value for name, value in weights.items()})
+    return max(placings, key=lambda placing: len(placing.keys() & own))
 
 
 def _summarise(names: list[str], problem: str) -> str:
@@ -119,10 +147,5 @@ def write_weights(weights: dict[str, Tensor], path: Path) -> None:
 
 
 def hub_weights(repository: str) -> dict[str, Tensor]:
-    """The `model.safetensors` of a Hugging Face repository, or of a local folder of that name."""
-    if Path(repository).is_dir():
-        return read_checkpoint(Path(repository) / "model.safetensors")["state_dict"]
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(repository, "model.safetensors")
-    return load_file(cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors"))
+    """Of a Hugging Face repository, or of a local folder of that name."""
+    return read_checkpoint(hub_file(repository))["state_dict"]

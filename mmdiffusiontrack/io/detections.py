@@ -1,4 +1,4 @@
-"""Detections and times that a program hands to a tracker."""
+"""Arrays that a program hands to a tracker."""
 
 import math
 import warnings
@@ -10,7 +10,6 @@ from mmdiffusiontrack.errors import InputError, InputWarning
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_COORDINATE
 
 MIN_SIDE = 1e-6
-LATEST_TIME = 1e11  # seconds: Unix time passes this only when it is in milliseconds
 
 # One product gives everything that must lie in a range: width, height, score and the corners.
 _RANGED = np.array([[-1, 0, 1, 0, 0], [0, -1, 0, 1, 0], [0, 0, 0, 0, 1], [1, 0, 0, 0, 0], [0, 1, 0, 0, 0]], float).T
@@ -22,11 +21,15 @@ class SkippedBoxWarning(InputWarning):
     """Boxes with NaN, infinity or no area were left out."""
 
 
+def to_numpy(values: Any) -> np.ndarray:
+    """A network's output, from any device."""
+    return values.cpu().numpy() if hasattr(values, "cpu") else values
+
+
 def as_array(values: Any, name: str) -> np.ndarray:
     """A list, an array or a tensor on any device, as float64."""
     if hasattr(values, "detach"):
-        values = values.detach().cpu().double()
-        return values.numpy()
+        return values.detach().cpu().double().numpy()
     try:
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
@@ -34,13 +37,13 @@ def as_array(values: Any, name: str) -> np.ndarray:
 
 
 def as_rows(detections: Any) -> np.ndarray:
-    """One frame's detections as an (N, 5) array."""
+    """One frame's detections as an (N, 5) array, or (N, 6) with their classes."""
     if detections is None:
         return np.empty((0, 5))
     rows = as_array(detections, "detections")
-    if rows.ndim != 2 or rows.shape[1] != 5:
+    if rows.ndim != 2 or rows.shape[1] not in (5, 6):
         if rows.size:
-            raise InputError(f"Detections must be (N, 5), x1 y1 x2 y2 score, not {rows.shape}. Pass classes as labels.")
+            raise InputError(f"Detections must be (N, 5), x1 y1 x2 y2 score, or (N, 6) with a class, not {rows.shape}.")
         rows = np.empty((0, 5))
     if len(rows) > MAX_BOXES_PER_FRAME:
         raise InputError(f"{len(rows):,} detections in one frame are above the limit of {MAX_BOXES_PER_FRAME:,}.")
@@ -53,14 +56,13 @@ class DetectionChecker:
     def __init__(self) -> None:
         self.has_warned = False
 
-    def __call__(self, detections: Any, min_score: float) -> tuple[np.ndarray, np.ndarray]:
-        """Returns `detections` as an (N, 5) array, and the indices of the usable ones that reach `min_score`."""
-        rows = as_rows(detections)
+    def __call__(self, rows: np.ndarray, min_score: float) -> np.ndarray:
+        """The indices of those `rows` (N, 5) that are usable and reach `min_score`."""
         finite, is_strong = np.isfinite(rows), rows[:, 4] >= min_score
         checked = (rows if np.count_nonzero(finite) == rows.size else np.where(finite, rows, np.nan)).dot(_CHECKED)
         in_range = checked >= _LEAST
         if np.count_nonzero(in_range) == in_range.size:
-            return rows, is_strong.nonzero()[0]
+            return is_strong.nonzero()[0]
         scores = rows[finite[:, 4], 4]
         if ((scores < 0) | (scores > 1)).any():
             raise InputError(
@@ -70,8 +72,8 @@ class DetectionChecker:
         if not self.has_warned:
             self.has_warned = True
             message = "Skipping boxes with NaN, infinity or no area. Boxes must be x1 y1 x2 y2."
-            warnings.warn(message, SkippedBoxWarning, stacklevel=3)
-        return rows, (in_range.all(1) & is_strong).nonzero()[0]
+            warnings.warn(message, SkippedBoxWarning, stacklevel=4)
+        return (in_range.all(1) & is_strong).nonzero()[0]
 
 
 def per_detection(values: Any, count: int, name: str, ndim: int = 1) -> np.ndarray:
@@ -87,11 +89,11 @@ def per_detection(values: Any, count: int, name: str, ndim: int = 1) -> np.ndarr
 
 
 def as_labels(values: Any, count: int) -> np.ndarray:
-    if values is None:
-        return np.zeros(count, int)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and values.shape == (count,):
+        return values.astype(int)
     labels = per_detection(values, count, "labels")
     if np.count_nonzero(labels != np.floor(labels)) or np.count_nonzero(np.isinf(labels)):
-        raise InputError("labels must be whole numbers.")
+        raise InputError("labels, or a sixth column, must be whole numbers or names.")
     return labels.astype(int)
 
 
@@ -108,17 +110,8 @@ def check_image_size(size: Any) -> tuple[float, float]:
     return float(sides[0]), float(sides[1])
 
 
-def check_time(time: float, previous: float | None) -> None:
-    if not abs(time) < LATEST_TIME:
-        advice = " Divide milliseconds by 1000." if math.isfinite(time) else ""
-        raise InputError(f"The time must be a finite number of seconds, not {readable(time)}.{advice}")
-    if previous is not None and time <= previous:
-        raise InputError(
-            f"Time must move forwards, but {readable(time)} s follows {readable(previous)} s. "
-            "Call reset() between videos."
-        )
-
-
-def readable(time: float) -> str:
-    """To the microsecond, however large."""
-    return f"{time:.6f}".rstrip("0").rstrip(".")
+def as_camera_motion(given: Any) -> np.ndarray:
+    matrix = as_array(given, "camera_motion")
+    if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or not 0.01 < np.linalg.det(matrix[:, :2]) < 100:
+        raise InputError("camera_motion must be a (2, 3) affine matrix of finite numbers, near the identity.")
+    return matrix

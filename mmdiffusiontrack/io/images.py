@@ -5,19 +5,17 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.limits import MAX_IMAGE_PIXELS
+from mmdiffusiontrack.errors import InputError, require
+from mmdiffusiontrack.io.limits import MAX_IMAGE_PIXELS, check_size
+
+require("cv2", "PIL", extra="video")
+
+import cv2  # noqa: E402
+from PIL import Image  # noqa: E402
 
 GREY = (114, 114, 114)
-
-
-def check_size(width: int, height: int, name: object) -> None:
-    if width * height > MAX_IMAGE_PIXELS:
-        raise InputError(f"{name} is {width}x{height}, above the limit of {MAX_IMAGE_PIXELS:,} pixels.")
 
 
 def image_size(path: Path) -> tuple[int, int]:

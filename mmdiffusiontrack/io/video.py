@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import av
-import cv2
 import numpy as np
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import whole_file
-from mmdiffusiontrack.io.images import check_size
+from mmdiffusiontrack.io.limits import check_size
 
 STREAM_TIMEOUT_SECONDS = 20
 
@@ -97,6 +96,8 @@ class VideoWriter:
 
     def write(self, image: np.ndarray) -> None:
         """`image` is (H, W, 3) BGR."""
+        import cv2  # reading does without
+
         height, width = image.shape[:2]
         if self._size is None:
             codec = self._stream.codec_context

@@ -29,3 +29,13 @@ from mmdiffusiontrack.models.trackers.flow_trackers import (
 from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.models.trackflow.paper import PaperTrackFlow
 from mmdiffusiontrack.models.trackflow.trackflow import TrackFlow
+
+# isort: split
+from mmengine.runner import CheckpointLoader as _CheckpointLoader
+
+from mmdiffusiontrack.io.checkpoints import read_checkpoint as _read_checkpoint
+
+# So that mmdet's `init_track_model` opens our weights.
+_CheckpointLoader.register_scheme(
+    [r".*\.safetensors$", "diffusiontrack$"], lambda path, map_location=None, **_: _read_checkpoint(path), force=True
+)

@@ -6,8 +6,8 @@ from collections import deque
 import cv2
 import numpy as np
 
-from mmdiffusiontrack.association.track_table import Tracks
 from mmdiffusiontrack.io.intrinsics import Camera
+from mmdiffusiontrack.structures import Tracks
 
 Colour = tuple[int, int, int]
 BIRDS_EYE_RANGE = 60  # metres

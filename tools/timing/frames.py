@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from mmdiffusiontrack import create_tracker
-from mmdiffusiontrack.apis.sequences import SequenceRun
-from mmdiffusiontrack.association.camera import CameraFollower
+from mmdiffusiontrack.apis.tracking import SequenceRun
+from mmdiffusiontrack.cues.camera import CameraFollower
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.sources import find_sources
@@ -96,7 +96,7 @@ def _detr_with_botsort() -> Any:
     """The peer of our models: DETR at 540p, all in bfloat16 where the CPU has it, and BoT-SORT."""
     import torch
 
-    from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
+    from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
 
     detector, tracker = create_tracker("detr-trackflow", device="cpu").model.network.detector, BotSort()  # type: ignore[attr-defined]
 

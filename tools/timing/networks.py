@@ -6,6 +6,7 @@ from typing import Any
 
 from mmdiffusiontrack import create_distance_estimator
 from mmdiffusiontrack.apis import runs
+from mmdiffusiontrack.runtime import configs
 
 # isort: split
 import numpy as np
@@ -14,11 +15,11 @@ from mmdet.structures import DetDataSample, TrackDataSample
 from mmengine import init_default_scope
 from mmengine.structures import InstanceData
 
-from mmdiffusiontrack.association.pair_tracker import Found
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import CONFIGS, NETWORKS
-from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
+from mmdiffusiontrack.trackers.pair_linker import Found
 from timing.measure import TOOLS, command, in_turns, report, seconds
 
 # The authors' code spends these on a frame, at about the rate of a plain float32 linear layer.
@@ -36,7 +37,7 @@ def paper(args: argparse.Namespace) -> None:
     """the paper-size DiffusionTrack, beside a stand-in for its authors' code"""
     device = torch.device(args.device)
     init_default_scope("mmdet")
-    model = MODELS.build(runs.load_config(CONFIGS / "_base_/paper.py").model).to(device)
+    model = MODELS.build(configs.load_config(CONFIGS / "_base_/paper.py").model).to(device)
     image, tracker = torch.randn(1, 1, 3, 800, 1440, device=device), model.tracker
     corners = np.random.default_rng(0).uniform(0, 600, (20, 2))
     people = Found(np.hstack([corners, corners + np.array([60, 160])]), np.ones(20), np.zeros(20, int))
@@ -72,7 +73,7 @@ def precision(args: argparse.Namespace) -> None:
     }
     variants["int8, the default"] = {}
     for name, options in variants.items():
-        config = runs.load_config(
+        config = configs.load_config(
             config_file, options | {"data_root": str(args.data), "log_level": "ERROR"}, str(args.scratch)
         )
         start, hota = time.perf_counter(), runs.test(config, weights)["mot/HOTA"]
@@ -82,8 +83,8 @@ def precision(args: argparse.Namespace) -> None:
 @torch.no_grad()
 def distance(args: argparse.Namespace) -> None:
     """DistSynth on a stream, beside the same model on whole clips"""
-    config = runs.load_config(NETWORKS["distsynth"][0], {"model.cache_features": False})
-    model = runs.build_model(config, "distsynth", args.device)
+    config = configs.load_config(NETWORKS["distsynth"][0], {"model.cache_features": False})
+    model = configs.build_model(config, "distsynth", args.device)
     image = np.random.default_rng(0).integers(0, 256, (375, 1242, 3), np.uint8)
     boxes = torch.tensor([[100.0 * index, 150, 100 * index + 60, 200] for index in range(10)])
 
@@ -118,7 +119,7 @@ def tools(args: argparse.Namespace) -> None:
     report("`tools/test.py`, the fast model", cost, "`track`", command("mmdiffusiontrack", *source).seconds)
 
     steps, waits = 100, list[float]()
-    config = runs.load_config(
+    config = configs.load_config(
         config_file,
         {"data_root": str(args.data), "log_level": "ERROR", "train_cfg.max_iters": steps},
         str(args.scratch),

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import areas
-from mmdiffusiontrack.datasets.association.detector import (
+from mmdiffusiontrack.datasets.association.drifts import Random, log_uniform
+from mmdiffusiontrack.datasets.association.labelled import LabelledSequence
+from mmdiffusiontrack.datasets.association.restaging import Restaging, camera_moves, leavers_renamed
+from mmdiffusiontrack.datasets.association.simulated_cues import embeddings, noisy_distances
+from mmdiffusiontrack.datasets.association.simulated_detector import (
     behind_an_obstacle,
     degraded,
     rescored,
     simulate_detections,
     with_impostors,
 )
-from mmdiffusiontrack.datasets.association.noise import Random, log_uniform
-from mmdiffusiontrack.datasets.association.restaging import Restaging, camera_moves, leavers_renamed
-from mmdiffusiontrack.datasets.association.sequences import LabelledSequence
-from mmdiffusiontrack.datasets.association.simulated_cues import embeddings, noisy_distances
 from mmdiffusiontrack.io.mot import Boxes
+from mmdiffusiontrack.trackers.boxes import areas
 
 LOWEST_FPS = 0.5
 CROWD = 32  # boxes a frame: larger scenes are usually cropped, as many small clips teach more than a few large ones

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
-from mmdiffusiontrack.association.clock import Clock
-from mmdiffusiontrack.association.cues import cue_named
-from mmdiffusiontrack.association.flow_layout import frame_facts
-from mmdiffusiontrack.association.scene_clusters import UNKNOWN_SCENE, SceneClusters, embed
+from mmdiffusiontrack.clock import Clock
 from mmdiffusiontrack.datasets.association.clips import Clip, ClipSampler
-from mmdiffusiontrack.datasets.association.sequences import NOBODY
+from mmdiffusiontrack.datasets.association.labelled import NOBODY
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.models.trackflow.teacher import Step
 from mmdiffusiontrack.registry import DATASETS, FUNCTIONS
+from mmdiffusiontrack.trackers.trackflow.cue_inputs import cue_named
+from mmdiffusiontrack.trackers.trackflow.layout import frame_facts
+from mmdiffusiontrack.trackers.trackflow.scene_clusters import UNKNOWN_SCENE, SceneClusters, embed
 
 SCENE_SAMPLE_SECONDS = 2
 MAX_EMPTY_CLIPS = 300

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mmdiffusiontrack.datasets.association.noise import Random, log_uniform, sometimes
+from mmdiffusiontrack.datasets.association.drifts import Random, log_uniform, sometimes
 from mmdiffusiontrack.datasets.association.stage import MAX_OBJECTS, Population, Stage
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import areas
-from mmdiffusiontrack.datasets.association.noise import Random, log_uniform, sometimes, sway
+from mmdiffusiontrack.datasets.association.drifts import Random, log_uniform, sometimes, sway
 from mmdiffusiontrack.io.mot import Boxes
+from mmdiffusiontrack.trackers.boxes import areas
 
 
 @dataclass(frozen=True)

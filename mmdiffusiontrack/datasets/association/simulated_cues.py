@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mmdiffusiontrack.datasets.association.detector import occlusion
-from mmdiffusiontrack.datasets.association.noise import Random, drift_along_tracks, log_uniform
-from mmdiffusiontrack.datasets.association.sequences import NOBODY
+from mmdiffusiontrack.datasets.association.drifts import Random, drift_along_tracks, log_uniform
+from mmdiffusiontrack.datasets.association.labelled import NOBODY
+from mmdiffusiontrack.datasets.association.simulated_detector import occlusion
 from mmdiffusiontrack.io.mot import Boxes
 
 EMBEDDING_WIDTH = 12

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmdiffusiontrack.datasets.association.noise import Random, sometimes, sway
+from mmdiffusiontrack.datasets.association.drifts import Random, sometimes, sway
 
 MAX_OBJECTS = 300
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mmdiffusiontrack.association.boxes import areas
-from mmdiffusiontrack.datasets.association.noise import Random, log_uniform
+from mmdiffusiontrack.datasets.association.drifts import Random, log_uniform
+from mmdiffusiontrack.datasets.association.labelled import LabelledSequence
 from mmdiffusiontrack.datasets.association.populations import KINDS
-from mmdiffusiontrack.datasets.association.sequences import LabelledSequence
 from mmdiffusiontrack.datasets.association.stage import Stage, film
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.mot import Boxes
 from mmdiffusiontrack.registry import DATASETS
+from mmdiffusiontrack.trackers.boxes import areas
 
 IMAGE_SIZES = ((1920, 1080), (1280, 720), (640, 480), (1242, 375), (1080, 1920), (1024, 1024))
 

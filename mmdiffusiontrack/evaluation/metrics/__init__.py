@@ -1,5 +1,5 @@
 """Registered metrics."""
 
-from mmdiffusiontrack.evaluation.metrics.distance import DistanceMetric
-from mmdiffusiontrack.evaluation.metrics.likelihood import LikelihoodMetric
-from mmdiffusiontrack.evaluation.metrics.tracking import TrackingMetric
+from mmdiffusiontrack.evaluation.metrics.distance_metric import DistanceMetric
+from mmdiffusiontrack.evaluation.metrics.likelihood_metric import LikelihoodMetric
+from mmdiffusiontrack.evaluation.metrics.tracking_metric import TrackingMetric

@@ -9,8 +9,8 @@ from mmdet.models.detectors import DETR
 from torch import Tensor
 
 from mmdiffusiontrack.io.checkpoints import hub_weights, load_weights
-from mmdiffusiontrack.models.layers.inference import has_native_bfloat16
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
 
 # The ids among COCO's 91 that its 80 classes skip. Row 91 is "no object".
 UNUSED_IDS = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}

@@ -11,10 +11,13 @@ from mmengine.model import BaseModel
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from mmdiffusiontrack.cues.distance import DistanceNetwork
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.distance.geometry import SeenBoxes
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.networks import TorchNetwork
 
 Part = dict[str, Any] | None
 
@@ -158,6 +161,30 @@ class DistSynth(BaseModel):
         if self.geometry is None:
             return means.clamp(min=MIN_METRES), deviations
         return means.exp(), means.exp() * deviations
+
+    def encode_canvas(self, canvas: Tensor, boxes: Tensor) -> list[Tensor]:
+        """On a stream, a frame's first step: its memory and its maps, from a BGR `canvas` (H, W, 3) and its boxes."""
+        maps = self.encode(normalised(self.data_preprocessor, canvas), [boxes])
+        return [self.neck.remember(maps[-1]), *maps]
+
+    def estimate_boxes(
+        self, boxes: Tensor, labels: Tensor, scale: Tensor, intrinsics: Tensor, size: Tensor, *encoded: Tensor
+    ) -> list[Tensor]:
+        """And its second: distances and deviations (2, N), given the clip's memories and then the frame's maps."""
+        features = self.neck(encoded[self.num_frames :], encoded[: self.num_frames]) if encoded else None
+        seen = SeenBoxes(boxes / scale, labels, intrinsics[None], size[None], torch.zeros_like(labels))
+        return [torch.stack(self.in_metres(self.estimate(features, [boxes], seen)))]
+
+    def facts(self, size: tuple[int, int]) -> dict[str, Any]:
+        """Those of a `DistanceNetwork`."""
+        facts = {name: getattr(self, name) for name in ("classes", "num_frames", "stride_seconds")}
+        return facts | {"size": size, "knows_cameras": self.geometry is not None}
+
+    def as_network(self, size: tuple[int, int]) -> DistanceNetwork:
+        encoder = None if self.backbone is None else TorchNetwork(DistSynth.encode_canvas, self)
+        return DistanceNetwork(
+            **self.facts(size), estimator=TorchNetwork(DistSynth.estimate_boxes, self), encoder=encoder
+        )
 
 
 def _as_seen(boxes: list[InstanceData], frames: list[DetDataSample]) -> SeenBoxes:

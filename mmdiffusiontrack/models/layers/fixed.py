@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 
@@ -21,7 +20,4 @@ class Fixed(nn.Module):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Fixed":
         self.network._apply(fn)  # follow `.to()` and `.cuda()`
-        for module in self.network.modules():
-            if hasattr(module, "_device"):  # mmengine's preprocessors note their device only in `.to()`
-                module.to(fn(torch.empty(0)).device)
         return self

@@ -1,6 +1,7 @@
 """DiffusionTrack: detection and association as one denoising process (Luo et al., AAAI 2024)."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -8,14 +9,18 @@ from mmdet.models.mot import BaseMOTModel
 from mmdet.structures import DetDataSample, TrackDataSample
 from torch import Tensor, nn
 
+from mmdiffusiontrack.detectors.diffusion import DiffusionDetector
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
-from mmdiffusiontrack.models.layers.inference import choose_dtype, inference_copy
+from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
 from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
+from mmdiffusiontrack.runtime.networks import TorchNetwork
+from mmdiffusiontrack.structures import ClassNames
 
 
 @MODELS.register_module()
@@ -48,10 +53,10 @@ class DiffusionTrack(BaseMOTModel):
         self.seed_head = MODELS.build(seed_head) if seed_head else None
         self.track_head = MODELS.build(track_head)
         self.tracker = MODELS.build(tracker)
-        if isinstance(self.tracker, OnePassTracker) and not seed_head:
+        if self.is_one_pass and not seed_head:
             raise InputError("OnePassTracker needs a model with a seed_head.")
         self.frozen, self.pretrained, self.precision = frozen, pretrained, precision
-        self._fast_parts: dict[str, Any] = {}
+        self._fast_parts: SimpleNamespace | None = None
         self.register_load_state_dict_post_hook(_forget_fast_parts)
         for name in frozen:
             self.get_submodule(name).requires_grad_(False)
@@ -100,22 +105,70 @@ class DiffusionTrack(BaseMOTModel):
         """
         if len(data_samples) != 1:
             raise InputError(f"Tracking takes one video at a time, but the batch size is {len(data_samples)}.")
-        if not self._fast_parts:
-            dtype = choose_dtype(self.precision, inputs.device)
-            parts = {name: inference_copy(part, dtype) for name, part in self.named_children()}
-            self._fast_parts = parts | {"dtype": dtype}
-        fast = self._fast_parts
         for image, frame in zip(inputs[0], data_samples[0].video_data_samples, strict=True):
-            image = image[None].to(fast["dtype"], memory_format=torch.channels_last)
-            pyramid = fast["neck"](fast["backbone"](image))
-            seeds = torch.empty(0, 5) if self.seed_head is None else fast["seed_head"](pyramid).top(0)
-            features = FeatureTable.of(pyramid, self.track_head.strides)
-            frame.pred_track_instances = self.tracker.track(fast["track_head"], features, seeds, frame, **kwargs)
+            cells, levels, seeds = self._encode(image[None])
+            frame.pred_track_instances = self.tracker.track(self, FeatureTable(cells, levels), seeds, frame, **kwargs)
         return data_samples
+
+    def as_detector(self, size: tuple[int, int], names: ClassNames) -> DiffusionDetector:
+        """For images that are scaled to fit `size`, a width and a height."""
+        encoder, denoiser = TorchNetwork(_encode_canvas, self), TorchNetwork(_denoise_fast, self)
+        return DiffusionDetector(encoder, denoiser, size, names, self.tracker.options)
+
+    @property
+    def is_one_pass(self) -> bool:
+        return isinstance(self.tracker, OnePassTracker)
+
+    @property
+    def fast(self) -> Any:
+        """Copies of the submodules for inference, and their `dtype`."""
+        device = next(self.parameters()).device
+        if self._fast_parts is None or self._fast_parts.device != device:
+            dtype = choose_dtype(self.precision, device)
+            parts = {name: inference_copy(part, dtype) for name, part in self.named_children()}
+            self._fast_parts = SimpleNamespace(**{"seed_head": None} | parts, dtype=dtype, device=device)
+        return self._fast_parts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fast_parts": None}
+
+    def _encode(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        fast = self.fast
+        return encode_maps(fast, *fast.backbone(images.to(fast.dtype, memory_format=torch.channels_last)))
+
+
+def encode_maps(model: Any, *maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """From the backbone's maps of one frame to the cells and levels of a `FeatureTable`, and the seeds (S, 5)."""
+    pyramid = model.neck(maps)
+    features = FeatureTable.of(pyramid, model.track_head.strides)
+    return (
+        features.cells,
+        features.levels,
+        torch.empty(0, 5) if model.seed_head is None else model.seed_head(pyramid).top(0),
+    )
+
+
+def denoise_once(
+    model: Any, earlier: Tensor, later: Tensor, levels: Tensor, anchors: Tensor, noise: Tensor, step: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The denoiser of `DiffusionDetector`."""
+    head, anchors, steps = model.track_head, anchors[None].cpu(), step.expand(1, 2).cpu()
+    canvas = (levels[0, 1:3] * levels[0, 3]).float().cpu()
+    starts = head.noise.decode(head.noise.blend(anchors, noise[None].cpu(), steps, canvas), anchors, canvas)
+    predicted = head(FeatureTable(torch.cat([earlier, later]), levels), torch.arange(2)[None], starts, steps)[-1]
+    return predicted.boxes[0], predicted.class_logits[0].sigmoid()
+
+
+def _encode_canvas(model: DiffusionTrack, canvas: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return model._encode(normalised(model.data_preprocessor, canvas))
+
+
+def _denoise_fast(model: DiffusionTrack, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    return denoise_once(model.fast, *inputs)
 
 
 def _forget_fast_parts(model: nn.Module, *_: Any) -> None:
-    vars(model)["_fast_parts"] = {}
+    vars(model)["_fast_parts"] = None
 
 
 def _pair_targets(earlier: DetDataSample, later: DetDataSample) -> PairTargets:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import generalized_box_iou_loss, nms
 
-from mmdiffusiontrack.association.one_pass import SEED_NMS_THR
+from mmdiffusiontrack.detectors.diffusion import SEED_NMS_THR
 from mmdiffusiontrack.models.layers.denoising_stage import PRIOR_LOGIT
 from mmdiffusiontrack.models.losses.pair_losses import quality_focal
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks

@@ -10,10 +10,9 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torchvision.ops import batched_nms
 
-from mmdiffusiontrack.association.pair_tracker import Found, PairTracker
+from mmdiffusiontrack.clock import check_time
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.integrations.samples import clock_of, to_instances
-from mmdiffusiontrack.io.detections import check_time
+from mmdiffusiontrack.io.samples import clock_of, to_instances
 from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
 from mmdiffusiontrack.models.task_modules.noise import NUM_STEPS
 from mmdiffusiontrack.models.track_heads.diffusion_head import Denoising, DiffusionTrackHead
@@ -21,6 +20,7 @@ from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.ops.paired_boxes import paired_nms
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.trackers.pair_linker import Found, PairLinker
 
 MIN_SEED_SCORE = 0.05
 # From the last frame's mean motion to the share of the diffusion steps to apply.
@@ -36,7 +36,7 @@ PERTURBATIONS: dict[str, Callable[[float], float]] = {
 class DiffusionTracker:
     """Two passes a frame: on (previous, current) to continue tracks, and on (current, current) to detect.
 
-    The defaults are the paper's best settings. Other keywords go to `PairTracker`.
+    The defaults are the paper's best settings. Other keywords go to `PairLinker`.
 
     Args:
         num_proposals: Per pass. Like `num_steps`, it can change between frames.
@@ -51,6 +51,8 @@ class DiffusionTracker:
         nms_2d_thr: Of the suppression of single boxes, on IoU.
         seed: Of the noise. A video gives the same tracks each time.
     """
+
+    first_id = 1
 
     def __init__(
         self,
@@ -76,7 +78,7 @@ class DiffusionTracker:
         self.association_thr, self.nms_3d_thr, self.nms_2d_thr = association_thr, nms_3d_thr, nms_2d_thr
         self.pair_score_thr, self.detection_score_thr = pair_score_thr, detection_score_thr
         self.seed = seed
-        self.linker = PairTracker(**linking)
+        self.linker = PairLinker(**linking)
         self.reset()
 
     def reset(self) -> None:
@@ -87,7 +89,7 @@ class DiffusionTracker:
 
     def track(
         self,
-        head: DiffusionTrackHead,
+        model: Any,
         features: FeatureTable,
         seeds: Tensor,
         data_sample: DetDataSample,
@@ -95,6 +97,7 @@ class DiffusionTracker:
         num_steps: int | None = None,
     ) -> InstanceData:
         """Track one frame, given its `features` and the `seeds` (S, 5), as canvas boxes and scores."""
+        head: DiffusionTrackHead = model.fast.track_head
         count = self.num_proposals if num_proposals is None else num_proposals
         num_steps = self.num_steps if num_steps is None else num_steps
         if count < 1 or num_steps < 1:

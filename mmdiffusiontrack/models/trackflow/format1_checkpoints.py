@@ -11,13 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmdiffusiontrack.association.format1_graph import HEADER_WIDTH, INPUTS, SUMMARY_WIDTH
 from mmdiffusiontrack.errors import InputError
-from mmdiffusiontrack.io.flow_files import METADATA_KEY
-from mmdiffusiontrack.models.layers.tracing import to_onnx
 from mmdiffusiontrack.models.trackflow.encoders import TemporalFusionEncoder
 from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow, normal_log_density
 from mmdiffusiontrack.models.trackflow.rivals import ends_of
+from mmdiffusiontrack.runtime.tracing import to_onnx
+from mmdiffusiontrack.trackers.trackflow.flow_files import METADATA_KEY
+from mmdiffusiontrack.trackers.trackflow.format1_graph import HEADER_WIDTH, INPUTS, SUMMARY_WIDTH
 
 TYPICAL_STEP, CONTEXT_WIDTH = 0.03, 24
 LAYER_MARKS = {"transform": "autoregressive", "log_scale": "actnorm", "gain": "residual"}

@@ -6,9 +6,9 @@ The table's `ids` are objects' ids. `votes` is that object's lead over others, `
 
 import numpy as np
 
-from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.boxes import iou
-from mmdiffusiontrack.association.track_table import TrackTable
+from mmdiffusiontrack.trackers.assignment import assign
+from mmdiffusiontrack.trackers.boxes import iou
+from mmdiffusiontrack.trackers.track_table import TrackTable
 
 NOBODY = -1
 LOYALTY_SECONDS, MAX_VOTES = 0.3, 8  # a track that takes others' boxes for this long follows them

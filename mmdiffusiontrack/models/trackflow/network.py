@@ -1,4 +1,4 @@
-"""What our TrackFlow and the paper's share: the contract of `association.flow_layout`, in torch."""
+"""What our TrackFlow and the paper's share: the contract of `trackers.trackflow.layout`, in torch."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,17 +8,17 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from mmdiffusiontrack.association import flow_layout
 from mmdiffusiontrack.models.trackflow.membership import Membership
+from mmdiffusiontrack.trackers.trackflow import layout
 
 Rows = Tensor | None  # indices, or None for all
 
-CENTRE_SIZE = torch.tensor(flow_layout.CENTRE_SIZE, dtype=torch.float32)
-FACT_FEATURES = flow_layout.FACTS_WIDTH - 9
+CENTRE_SIZE = torch.tensor(layout.CENTRE_SIZE, dtype=torch.float32)
+FACT_FEATURES = layout.FACTS_WIDTH - 9
 
 
 class FlowInputs(NamedTuple):
-    """See `association.flow_layout`."""
+    """See `trackers.trackflow.layout`."""
 
     tracks: Tensor
     detections: Tensor

@@ -7,8 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmdiffusiontrack.association.flow_layout import SEEN
-from mmdiffusiontrack.association.kalman import POSITION_NOISE, VELOCITY_NOISE
 from mmdiffusiontrack.models.trackflow.encoders import TemporalFusionEncoder
 from mmdiffusiontrack.models.trackflow.flows import ConditionalFlow, normal_log_density
 from mmdiffusiontrack.models.trackflow.membership import Membership
@@ -26,6 +24,8 @@ from mmdiffusiontrack.models.trackflow.network import (
 from mmdiffusiontrack.models.trackflow.rivals import ends_of
 from mmdiffusiontrack.models.trackflow.teacher import Teacher
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.trackers.kalman import POSITION_NOISE, VELOCITY_NOISE
+from mmdiffusiontrack.trackers.trackflow.layout import SEEN
 
 TYPICAL_STEP = 0.03  # of a displacement, in box heights or log size
 CLUSTER_CHANNELS = 8
@@ -35,7 +35,7 @@ STEP_WIDTH = 7  # the displacement from the box before, the log of the time betw
 class Track(NamedTuple):
     """N tracks' states, with a constant-velocity Kalman filter on each of centre x, centre y, width and height."""
 
-    public: Tensor  # see `association.flow_layout`
+    public: Tensor  # see `trackers.trackflow.layout`
     seen: Tensor  # (N, 4) the last detection
     offset: Tensor  # (N, 4) from it to the filter's box, in pixels
     velocity: Tensor  # (N, 4) pixels a second

@@ -9,16 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmdiffusiontrack.association import flow_layout as layout
-from mmdiffusiontrack.association.assignment import assign
-from mmdiffusiontrack.association.boxes import iou
-from mmdiffusiontrack.association.cues import cue_inputs, cue_named
-from mmdiffusiontrack.association.flow_settings import SPARE_TRACKS, FlowSettings, Thresholds, are_returns
-from mmdiffusiontrack.association.track_table import TrackTable
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.models.trackflow.identities import NOBODY, right_links, vote
 from mmdiffusiontrack.models.trackflow.membership import BatchedMembers, Membership
 from mmdiffusiontrack.models.trackflow.network import FlowInputs, FlowNetwork
+from mmdiffusiontrack.trackers.assignment import assign
+from mmdiffusiontrack.trackers.boxes import iou
+from mmdiffusiontrack.trackers.track_table import TrackTable
+from mmdiffusiontrack.trackers.trackflow import layout
+from mmdiffusiontrack.trackers.trackflow.cue_inputs import cue_inputs, cue_named
+from mmdiffusiontrack.trackers.trackflow.settings import SPARE_TRACKS, FlowSettings, Thresholds, are_returns
 
 WEIGHTS = {"link": 1.0, "early": 0.05, "likelihood": 0.03, "real": 0.5, "present": 0.25, "box": 2.0, "spread": 0.06}
 GOOD_IOU = 0.75  # a box that fits its object less well is that much less real

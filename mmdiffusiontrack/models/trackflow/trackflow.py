@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmdiffusiontrack.association.flow_layout import SEEN
 from mmdiffusiontrack.models.trackflow.camera_consensus import CameraConsensus
 from mmdiffusiontrack.models.trackflow.flows import SquashedFlow
 from mmdiffusiontrack.models.trackflow.membership import Membership
@@ -28,6 +27,7 @@ from mmdiffusiontrack.models.trackflow.rivals import FAINTEST, MESSAGES, Rivalry
 from mmdiffusiontrack.models.trackflow.scene_memory import STATISTICS, SceneStatistics, Viewfinder
 from mmdiffusiontrack.models.trackflow.teacher import Teacher
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.trackers.trackflow.layout import SEEN
 
 SCENE_CHANNELS, FLOW_CHANNELS, CAMERA_CHANNELS = 32, 24, 16
 TRACES = 16  # four steps: see `Track`
@@ -37,7 +37,7 @@ MAX_SHRINKAGE = 0.8  # of a predicted box
 class Track(NamedTuple):
     """N tracks' states. A step is a change of centre, width and height, in units of the box's size."""
 
-    public: Tensor  # see `association.flow_layout`
+    public: Tensor  # see `trackers.trackflow.layout`
     seen: Tensor  # (N, 4) the last detection
     offset: Tensor  # (N, 4) the step from it to the reported box
     # (N, TRACES) sums of its residuals, at rates that the network sets for each link: the step to the corrected box,

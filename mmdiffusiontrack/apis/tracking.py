@@ -1,0 +1,208 @@
+"""Running a tracker over a whole source."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmdiffusiontrack.apis.creating import create_tracker
+from mmdiffusiontrack.classes import labels_named
+from mmdiffusiontrack.clock import WINDOW
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.camera_files import read_camera_motion
+from mmdiffusiontrack.io.detections import check_fps
+from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections
+from mmdiffusiontrack.io.sequences import DEFAULT_FPS
+from mmdiffusiontrack.io.sources import Source, find_sources
+from mmdiffusiontrack.pipeline import Tracker
+from mmdiffusiontrack.structures import Tracks
+
+MAX_EMPTY_RUN = 1000  # frames without detections that are all tracked. No track outlives a longer run
+
+Tick = tuple[int, float, np.ndarray | None, Any]  # a frame's number, time and image, and the detector's work on it
+
+
+class TrackedFrame(NamedTuple):
+    number: int  # from 1
+    time: float  # seconds
+    image: np.ndarray | None
+    tracks: Tracks
+    classes: np.ndarray  # (N,) as MOT files number them
+
+
+@dataclass
+class SequenceRun:
+    """Iterate over it to track a source frame by frame. Files are opened and checked on creation.
+
+    Args:
+        fps: If given, replaces the source's own rate and time stamps.
+        camera_motion: A file of camera motion.
+        wants_images: Whether to read the frames even if the tracker does not need them.
+        every_frame: Whether to yield even the frames of a long run without detections.
+    """
+
+    tracker: Tracker
+    source: Source
+    fps: float | None = None
+    camera_motion: Path | None = None
+    wants_images: bool = False
+    every_frame: bool = False
+
+    def __post_init__(self) -> None:
+        source, self._frames = self.source, None
+        if self.wants_images or self.tracker.needs_frames:
+            if not source.has_frames:
+                raise InputError(
+                    f"{source.name} has no frames, which this model or output needs. Give a video or images."
+                )
+            source, self._frames = source.open()
+        elif source.video is not None or (source.images and not source.image_size):
+            source, frames = source.open()
+            if not source.image_size and (first := next(frames, None)):  # so that drawing a video changes no track
+                source = replace(source, image_size=(first[0].shape[1], first[0].shape[0]))
+        self._image_size = source.image_size if source.detections else None
+        self.is_rate_known = bool(self.fps or source.fps)
+        self.rate = check_fps(self.fps if self.fps is not None else source.fps or DEFAULT_FPS)
+        self._detections = read_detections(source.detections, source.length) if source.detections else None
+        self.length = source.length or (self._detections.last_frame if self._detections and not self._frames else None)
+        self._motions = read_camera_motion(self.camera_motion, self.length) if self.camera_motion else None
+
+    def __iter__(self) -> Iterator[TrackedFrame]:
+        clock = self._stamped() if self._frames else self._counted()
+        given = self.tracker.image_size
+        self.tracker.image_size = given or self._image_size
+        try:
+            yield from track_frames(self.tracker, self.rate, clock, self._detections, self._motions)
+        finally:
+            self.tracker.image_size = given
+
+    def why_no_tracks(self) -> str:
+        """A sentence for a run that ended with none."""
+        if self._detections is None:
+            classes = list(map(str, self.tracker.class_rules.wanted or self.tracker.class_names or ()))
+            among = f", of {', '.join(classes)}" if 0 < len(classes) < 9 else ""
+            return f"The detector found nothing for long enough{among}."
+        if not len(self._detections):
+            return "The file holds no detections."
+        wanted, classes_found = self.tracker.class_rules.wanted, self._detections.classes
+        if wanted and not np.isin(classes_found, [NO_CLASS, *labels_named(wanted, self.tracker.names)]).any():
+            return f"No detection is of the classes {', '.join(map(str, wanted))}."
+        return self.tracker.linker.explain_silence(float(np.nan_to_num(self._detections.scores).max()))
+
+    def _counted(self) -> Iterator[Tick]:
+        assert self._detections is not None
+        skips_frames = not self.every_frame and self._motions is None
+        return frames_of(self._detections, self.rate, None if skips_frames else self.length)
+
+    def _stamped(self) -> Iterator[Tick]:
+        assert self._frames is not None
+        number, time, last_stamp = 0, 0.0, None
+        frames, detector = ((image, stamp, None) for image, stamp in self._frames), self.tracker.detector
+        runs_ahead = detector and detector.runs_ahead and not self.source.is_live
+        for number, (image, stamp, prepared) in enumerate(
+            detector.looking_ahead(self._frames) if detector and runs_ahead else frames, 1
+        ):
+            if number > 1:  # streams and joined files may restart their clocks
+                has_stamps = self.fps is None and stamp is not None and last_stamp is not None
+                time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]
+            last_stamp = stamp
+            yield number, time, image, prepared
+        if self._detections is not None and self._detections.last_frame > number:
+            read_detections(self.source.detections, number)  # type: ignore[arg-type]  # raises, naming the line
+
+
+def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Iterator[Tick]:
+    """Each frame's number and time, up to `length`. Without one, the middle of a long empty run is left out."""
+    numbers: Iterable[int] = range(1, (length or 0) + 1)
+    if not length:
+        runs = pairwise([0, *np.unique(detections.frames).tolist()])
+        numbers = chain.from_iterable(
+            range(last + 1, next_ + 1)
+            if next_ - last <= MAX_EMPTY_RUN
+            else [*range(last + 1, last + WINDOW), *range(next_ - 2 * WINDOW, next_ + 1)]
+            for last, next_ in runs
+        )
+    return ((number, (number - 1) / fps, None, None) for number in numbers)
+
+
+def track_frames(
+    tracker: Tracker,
+    fps: float,
+    clock: Iterator[Tick],
+    detections: Boxes | None,
+    camera_motion: np.ndarray | None = None,
+) -> Iterator[TrackedFrame]:
+    """Track one sequence from its start."""
+    tracker.reset()
+    tracker.fps = fps
+    if detections is not None:
+        rows = np.column_stack([detections.bboxes, detections.scores])
+        has_classes, has_distances = _has_classes(detections, tracker), np.isfinite(detections.distances).any()
+    for number, time, image, prepared in clock:
+        motion = camera_motion[number] if camera_motion is not None and number < len(camera_motion) else None
+        if detections is None:
+            tracks = tracker.update(frame=image, time=time, camera_motion=motion, prepared=prepared)
+            yield TrackedFrame(number, time, image, tracks, tracks.labels + 1)
+            continue
+        part = slice(*detections.frames.searchsorted((number, number + 1)))
+        classes, distances = detections.classes[part], detections.distances[part] if has_distances else None
+        tracks = tracker.update(
+            rows[part], classes if has_classes else None, distances, image, time, camera_motion=motion
+        )
+        yield TrackedFrame(
+            number, time, image, tracks, tracks.labels if has_classes else classes[tracks.detection_indices]
+        )
+
+
+def _has_classes(detections: Boxes, tracker: Tracker) -> bool:
+    """A column of nothing but 1 names no class, as many programs write that for any object."""
+    numbers = set(np.unique(detections.classes).tolist()) - {NO_CLASS}
+    if 0 in numbers and tracker.names and 0 not in tracker.names:
+        raise InputError("The detections count their classes from 0, but the names count from 1. Begin with 0=NAME.")
+    return bool(numbers) and not (numbers == {1} and tracker.class_rules.needs_names and not tracker.names)
+
+
+def track_video(
+    source: str | Path | int,
+    tracker: Tracker | None = None,
+    detections: str | Path | None = None,
+    fps: float | None = None,
+) -> Iterator[tuple[np.ndarray, Tracks]]:
+    """Each frame of a video, as (H, W, 3) BGR, with its tracks.
+
+    Args:
+        source: A video, a folder of images, a camera's number or a stream's URL.
+        tracker: It starts afresh. By default, the shipped DiffusionTrack or, with `detections`, TrackFlow.
+        detections: A MOT file, for a tracker that has no detector.
+        fps: Replaces the source's own rate and time stamps.
+    """
+    tracker = tracker or create_tracker("trackflow" if detections else "diffusiontrack")
+    if (tracker.detector is None) == (detections is None):
+        raise InputError("track_video needs either a tracker with a detector, or detections.")
+    first, *others = find_sources(str(source), Path(detections) if detections else None)
+    if others:
+        raise InputError(f"{source} holds {len(others) + 1} videos or sequences. Track one at a time.")
+    run = SequenceRun(tracker, first, fps, wants_images=True)
+    return ((frame.image, frame.tracks) for frame in run if frame.image is not None)
+
+
+def track_detections(tracker: Tracker, detections: Boxes, fps: float, camera_motion: np.ndarray | None = None) -> Boxes:
+    """All results of one sequence."""
+    clock = frames_of(detections, fps, None if camera_motion is None else detections.last_frame)
+    return collect(list(track_frames(tracker, fps, clock, detections, camera_motion)))
+
+
+def collect(frames: list[TrackedFrame]) -> Boxes:
+    if not frames:
+        return Boxes.join([])
+    tracks = [frame.tracks for frame in frames]
+    return Boxes.of(
+        np.repeat([frame.number for frame in frames], [len(found.ids) for found in tracks]),
+        np.concatenate([found.ids for found in tracks]),
+        np.concatenate([found.bboxes for found in tracks]),
+        scores=np.concatenate([found.scores for found in tracks]),
+        classes=np.concatenate([frame.classes for frame in frames]),
+    )

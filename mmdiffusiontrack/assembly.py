@@ -1,0 +1,116 @@
+"""Joins a tracker's parts, and gives each its share of the settings."""
+
+from pathlib import Path
+from typing import Any
+
+from mmdiffusiontrack.classes import as_names, labels_of
+from mmdiffusiontrack.cues.cue import Cue
+from mmdiffusiontrack.detectors.detector import Detector
+from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.shipped import FLOWS
+from mmdiffusiontrack.pipeline import Tracker
+from mmdiffusiontrack.trackers.class_rules import ClassRules
+from mmdiffusiontrack.trackers.coasting import Coaster, CoastingSettings
+from mmdiffusiontrack.trackers.linker import GivenIds, Linker
+from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowLinker
+
+OUR_TRACKER = "mmdiffusiontrack.TrackFlowTracker"
+# mmdet's trackers with the settings of its MOT17 configs, then what changes with TrackFlow as the cost.
+WRAPPED: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "sort": (
+        {
+            "type": "TrackFlowSORTTracker",
+            "obj_score_thr": 0.5,
+            "match_iou_thr": 0.5,
+            "reid": None,
+            "max_lost_seconds": 1 / 3,
+        },
+        {"obj_score_thr": 0.45, "max_lost_seconds": 1.5},
+    ),
+    "bytetrack": ({"type": "TrackFlowByteTracker", "max_lost_seconds": 1.0}, {"max_lost_seconds": 1.5}),
+    "ocsort": (
+        {"type": "TrackFlowOCSORTTracker", "max_lost_seconds": 1.0},
+        {"obj_score_thr": 0.45, "max_lost_seconds": 1.5},
+    ),
+}
+TRACKERS = (*FLOWS, *(name + suffix for name in WRAPPED for suffix in ("", "-trackflow")))
+
+
+def tracker_config(name: str | Path) -> dict[str, Any]:
+    """The `tracker` entry of a config, for one of TRACKERS or a TrackFlow file."""
+    if isinstance(name, str) and (parent := name.removesuffix("-trackflow")) in WRAPPED:
+        settings, with_flow = WRAPPED[parent]
+        config = settings | ({"weights": None} if name == parent else with_flow)
+        return config | {"type": f"mmdiffusiontrack.{config['type']}", "motion": {"type": "mmdet.KalmanFilter"}}
+    if name in FLOWS or Path(name).exists():
+        return {"type": OUR_TRACKER, "weights": name}
+    raise InputError(f"The tracker {name} is not a file, nor one of {', '.join(TRACKERS)}.")
+
+
+def assemble(
+    detector: Detector | None, fps: float, device: str | None = None, engine: str | None = None, **given: Any
+) -> Tracker:
+    """`given` are the options of `create_tracker`, which replace those of the detector's preset.
+
+    Among them, `tracker` may also be the `tracker` entry of a config.
+    """
+    preset = dict(detector.preset) if detector else {}
+    if given.keys() & {"intrinsics", "field_of_view"}:
+        preset |= {"intrinsics": None, "field_of_view": None}
+    options = preset | given
+    classes, groups, colours = (options.pop(name, None) for name in ("classes", "class_groups", "colours"))
+    names = as_names(options.pop("class_names", None)) or (detector.names if detector else {})
+    cues = _distance_cues(options, device, engine)
+    rules = ClassRules(classes, groups, needs_names=bool(cues))
+    if names:
+        labels_of([name for name in rules.wanted if isinstance(name, str)], list(names.values()))  # a misspelt one
+    coaster = None
+    if detector is not None:
+        detector.settings = detector.settings.taking(options)
+        coaster = Coaster(CoastingSettings().taking(options)) if detector.uses_priors else None
+
+    tracker = options.pop("tracker", "trackflow")
+    own = {name: value for name, value in options.items() if name in given}
+    linker: Linker
+    if detector is not None and tracker is detector:
+        tracker.link(own)
+        linker, rules.groups = GivenIds(), ()
+    else:
+        config = dict(tracker if isinstance(tracker, dict) else tracker_config(tracker))
+        if config["type"] == OUR_TRACKER:
+            chosen = config if "tracker" in given or "weights" not in options else {}
+            linker = _flow_linker(config | options | chosen | own, detector, coaster)
+        else:
+            from mmdiffusiontrack.trackers.sample_linker import SampleLinker
+
+            linker = SampleLinker(config | own)
+
+    if isinstance(linker, FlowLinker) and linker.settings.camera_motion == "frames":
+        from mmdiffusiontrack.cues.camera import CameraCue
+
+        cues.append(CameraCue())
+    if colours and "appearance" in linker.cues:
+        from mmdiffusiontrack.cues.colours import ColourCue
+
+        cues.append(ColourCue())
+    return Tracker(linker, fps, detector, cues, coaster, rules, names)
+
+
+def _flow_linker(config: dict[str, Any], *parts: Any) -> FlowLinker:
+    """`parts` have taken their own settings, which the message on an unknown one lists too."""
+    del config["type"]
+    if unknown := config.keys() - FlowLinker.OPTIONS:
+        known = [*FlowLinker.OPTIONS, *(name for part in parts if part for name in vars(part.settings))]
+        raise InputError(f"This tracker has no setting {', '.join(sorted(unknown))}, only {', '.join(known)}.")
+    return FlowLinker(**config)
+
+
+def _distance_cues(options: dict[str, Any], device: str | None, engine: str | None) -> list[Cue]:
+    """Takes its own of `options`."""
+    model, intrinsics, view = (options.pop(name, None) for name in ("distances", "intrinsics", "field_of_view"))
+    if not model and intrinsics is None and view is None:
+        return []
+    from mmdiffusiontrack.cues.distance_models import create_distance_estimator
+
+    model = model if isinstance(model, str | Path | dict) else "distsynth"
+    return [create_distance_estimator(model, intrinsics, view, device=device, engine=engine)]

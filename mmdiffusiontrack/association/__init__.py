@@ -1,1 +1,0 @@
-"""Tracking on arrays: no torch and no registry."""

@@ -1,0 +1,1 @@
+"""What a frame's pixels add to its detections."""

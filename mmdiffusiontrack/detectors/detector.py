@@ -1,0 +1,84 @@
+"""The contract of a part that finds objects in a frame."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mmdiffusiontrack.io.limits import usable_cores
+from mmdiffusiontrack.io.options import Ranged, ranged
+from mmdiffusiontrack.structures import ClassNames, Detections, Frame
+
+Stamp = TypeVar("Stamp")
+
+MAX_THREADS = 8  # more would only wait for the decoding and linking
+
+
+@dataclass(frozen=True)
+class BoxSettings(Ranged):
+    detection_score: float = ranged(0.05, 0, 1)  # weaker boxes are dropped
+    nms_thr: float = ranged(1.0, 0, 1)  # of two boxes of a class that overlap more, the weaker is dropped
+    score_exponent: float = ranged(1.0, 0.01, 100)  # comes first, for a detector whose false alarms score near 1
+
+
+class Detector(ABC):
+    """Attributes:
+    preset: The options of `assemble` that suit this detector. A user's replace them.
+    runs_ahead: Whether `prepare` is most of the work, and can run on several frames at once.
+    """
+
+    settings: Any = BoxSettings()
+    uses_priors = runs_ahead = False
+
+    def __init__(self, names: ClassNames, preset: dict[str, Any] | None = None) -> None:
+        self.names, self.preset = names, preset or {}
+
+    def reset(self) -> None:  # noqa: B027
+        """Forget the earlier frames."""
+
+    def prepare(self, image: np.ndarray, one_thread: bool = False) -> Any:
+        """The work on a BGR `image` that needs no other frame. The result comes back as `frame.prepared`."""
+        return None
+
+    @abstractmethod
+    def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
+        """`priors` (T, 2, 4) are the tracks' last and predicted boxes, if it `uses_priors`."""
+
+    def filtered(self, found: Detections) -> Detections:
+        """What `BoxSettings` leave of a detector's output."""
+        settings, rows = self.settings, found.rows
+        if settings.score_exponent != 1:
+            rows[:, 4] **= settings.score_exponent
+        if settings.nms_thr < 1:
+            return found.take(
+                suppress(rows[:, :4], rows[:, 4], found.labels, settings.detection_score, settings.nms_thr)
+            )
+        return found.take(np.flatnonzero(rows[:, 4] >= settings.detection_score))
+
+    def looking_ahead(self, frames: Iterator[tuple[np.ndarray, Stamp]]) -> Iterator[tuple[np.ndarray, Stamp, Any]]:
+        """A file's images and time stamps, each with what `prepare` gave.
+
+        Each core takes a frame of its own, which is faster than all sharing each, and hides the other work.
+        """
+        count = min(usable_cores(), MAX_THREADS)
+        with ThreadPoolExecutor(count) as pool:
+            started = ((image, stamp, pool.submit(self.prepare, image, True)) for image, stamp in frames)
+            queue = deque(islice(started, count + 2))
+            while queue:
+                image, stamp, work = queue.popleft()
+                yield image, stamp, work.result()
+                queue.extend(islice(started, 1))
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, min_score: float, iou: float) -> np.ndarray:
+    """The indices that non-maximum suppression keeps within each class, best first."""
+    import cv2  # tracking on boxes does without
+
+    rectangles: Any = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).astype(float)
+    rectangles[:, :2] -= rectangles[:, :2].min(initial=0)  # OpenCV parts the classes by their largest coordinate
+    return np.array(cv2.dnn.NMSBoxesBatched(rectangles, scores, labels.astype(np.int32), min_score, iou), int)  # type: ignore[arg-type]

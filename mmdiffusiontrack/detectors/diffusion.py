@@ -1,0 +1,87 @@
+"""Our way to run DiffusionTrack: one pass a frame, on the tracks' predicted boxes and the seed head's."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmdiffusiontrack.detectors.detector import Detector, suppress
+from mmdiffusiontrack.io.detections import to_numpy
+from mmdiffusiontrack.io.images import letterbox
+from mmdiffusiontrack.io.options import Ranged, ranged
+from mmdiffusiontrack.runtime.networks import Network
+from mmdiffusiontrack.structures import ClassNames, Detections, Frame
+from mmdiffusiontrack.trackers.boxes import pairwise_iou
+
+SEED_NMS_THR = 0.6
+SUPPORTING_SEEDS = 300
+SURE_SEED, SURE_SCORE = 0.625, 0.9  # our scores foretell an overlap, so they seldom pass these
+DETECTOR_SCORES = (0.1, 0.95)  # the range that trackers are used to
+
+
+@dataclass(frozen=True)
+class DiffusionSettings(Ranged):
+    max_seeds: int = ranged(100, 1, 1000)
+    seed_score: float = ranged(0.15, 0, 1)  # weaker seeds are not denoised, so the number of boxes follows the scene
+    step: int = ranged(50, 0, 999)  # of the 1,000 of diffusion, that proposals start from
+    detection_score: float = ranged(0.35, 0, 0.85)  # weaker boxes are dropped
+    nms_thr: float = ranged(0.5, 0, 1)
+    seed: int = ranged(0, 0, 2**32)  # of the noise. A video gives the same tracks each time
+
+
+class Encoded(NamedTuple):
+    """A frame's features. Only the denoiser reads `cells` and `levels`."""
+
+    shape: tuple[int, ...]  # the canvas's height and width
+    scale: tuple[float, float]  # from the image to the canvas
+    cells: Any
+    levels: Any
+    seeds: Any  # (S, 5) canvas boxes and scores, best first
+
+
+class DiffusionDetector(Detector):
+    """Args:
+    encoder: From a canvas (H, W, 3) to `cells`, `levels` and `seeds`.
+    denoiser: From two frames' cells, the levels, pairs (N, 2, 4) in canvas pixels, standard normal noise of that
+        shape and a diffusion step (1,), to the denoised pairs and their boxes' class scores (N, 2, classes).
+    size: The width and height that images are scaled to fit.
+    """
+
+    settings = DiffusionSettings()
+    uses_priors = True
+
+    def __init__(
+        self, encoder: Network, denoiser: Network, size: tuple[int, int], names: ClassNames, preset: dict[str, Any]
+    ) -> None:
+        super().__init__(names, {"colours": True} | preset)
+        self.encoder, self.denoiser, self.size, self.runs_ahead = encoder, denoiser, size, encoder.runs_ahead
+
+    def reset(self) -> None:
+        self._random = np.random.default_rng(self.settings.seed)
+        self._previous: Encoded | None = None
+
+    def prepare(self, image: np.ndarray, one_thread: bool = False) -> Encoded:
+        canvas, scale = letterbox(image, self.size, divisor=32)
+        return Encoded(canvas.shape[:2], scale, *self.encoder(canvas, one_thread=one_thread))
+
+    def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
+        assert priors is not None
+        settings, now = self.settings, frame.prepared
+        earlier = self._previous if self._previous and self._previous.shape == now.shape else now
+        seeds, to_canvas, self._previous = to_numpy(now.seeds), np.tile(now.scale, 2), now
+        chosen = suppress(seeds[:, :4], seeds[:, 4], np.zeros(len(seeds)), settings.seed_score, SEED_NMS_THR)
+        stills = seeds[chosen[: settings.max_seeds] if len(chosen) else [0], None, :4].repeat(2, 1)
+        anchors = np.concatenate([stills, priors * to_canvas], dtype=np.float32)
+
+        noise, step = self._random.standard_normal(anchors.shape, np.float32), np.array([settings.step], np.int64)
+        outputs = self.denoiser(earlier.cells, now.cells, now.levels, anchors, noise, step, one_thread=True)
+        boxes, class_scores = (to_numpy(pairs)[:, 1] for pairs in outputs)
+        usable = np.isfinite(boxes).all(1) & (boxes[:, 2:] >= boxes[:, :2] + 1).all(1)
+        boxes, class_scores, seeds = boxes[usable], class_scores[usable], seeds[:SUPPORTING_SEEDS]
+
+        # The head tends to believe a track's own proposal, so the seeds, which know no tracks, have an equal say.
+        support = (pairwise_iou(boxes, seeds[:, :4]) ** 2 * seeds[:, 4]).max(1)
+        scores, labels = np.sqrt(class_scores.max(1) * np.minimum(support / SURE_SEED, 1)), class_scores.argmax(1)
+        kept = suppress(boxes, scores, labels, settings.detection_score, settings.nms_thr)
+        scores = np.interp(scores, (settings.detection_score, SURE_SCORE), DETECTOR_SCORES)
+        return Detections(np.column_stack([boxes / to_canvas, scores])[kept], labels[kept], self.names, {})

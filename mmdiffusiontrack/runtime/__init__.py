@@ -1,0 +1,1 @@
+"""Running networks on torch or ONNX Runtime, and getting them from one to the other."""

@@ -1,0 +1,1 @@
+"""TrackFlow at work, on numpy and ONNX Runtime."""

@@ -1,0 +1,22 @@
+"""Write the shipped networks' graphs, which hold no weights. Run it after a change to their code or configs."""
+
+from mmdiffusiontrack.apis.exporting import trace_model
+from mmdiffusiontrack.io.shipped import NETWORKS
+from mmdiffusiontrack.runtime import configs
+from mmdiffusiontrack.runtime.export_folders import write_export
+from mmdiffusiontrack.runtime.shipped_graphs import HOLLOW, KINDS
+
+
+def main() -> None:
+    for name in KINDS:
+        config = configs.load_config(NETWORKS[name][0])
+        network = configs.build_model(config, name, "cpu")
+        kind, graphs, facts = trace_model(network, config, hollow=True)
+        frozen = network.backbone
+        origin = {"repository": frozen.repository, "prefix": frozen.prefix, "int8": getattr(frozen, "int8", False)}
+        files = {part: graph.SerializeToString() for part, graph in graphs.items()}
+        write_export(HOLLOW / name, kind, files, facts | {"backbone": origin})
+
+
+if __name__ == "__main__":
+    main()
