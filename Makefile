@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 REQUIREMENTS := pyproject.toml setup.py $(wildcard requirements/*.txt)
 
-.PHONY: demo test test-mmtrack test-mmcv test-install
+.PHONY: demo test test-mmtrack test-mmcv test-ultralytics test-install
 
 ifdef VIDEO
 demo: .venv/.video
@@ -16,7 +16,7 @@ test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --durations=5
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --durations=5
 
 # The wrapped trackers inside MMTracking 1.x, which needs an environment of its own.
 test-mmtrack: .venv-mmtrack/.done
@@ -25,6 +25,10 @@ test-mmtrack: .venv-mmtrack/.done
 # Against compiled mmcv 2.1, torch 2.1 and Python 3.10 from conda-forge. Needs micromamba.
 test-mmcv: .venv-mmcv/.done
 	.venv-mmcv/bin/python -m pytest tests/environments/check_compiled_mmcv.py tests/test_authors_network.py tests/test_wrappers.py
+
+# Our YOLO loaders beside ultralytics, which is AGPL and so stays out of .venv.
+test-ultralytics: .venv-ultralytics/.done
+	YOLO_OFFLINE=true .venv-ultralytics/bin/pytest tests/environments/check_ultralytics.py
 
 # A wheel, an sdist and a git URL, each installed outside the checkout.
 test-install: .venv/.test
@@ -43,6 +47,11 @@ test-install: .venv/.test
 .venv/.test: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -e '.[lite,scenes,dev]'
+	touch $@
+
+.venv-ultralytics/.done: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-ultralytics
+	.venv-ultralytics/bin/pip install -e '.[lite]' pytest ultralytics onnxslim
 	touch $@
 
 .venv-mmtrack/.done: $(REQUIREMENTS)

@@ -72,7 +72,7 @@ def assemble(
     tracker = options.pop("tracker", "trackflow")
     own = {name: value for name, value in options.items() if name in given}
     linker: Linker
-    if detector is not None and tracker is detector:
+    if hasattr(tracker, "link"):  # a tracking model, which is also the detector
         tracker.link(own)
         linker, rules.groups = GivenIds(), ()
     else:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +58,19 @@ def write_mot(path, frames, with_ids=False, tail="-1,-1,-1"):
     ]
     path.write_text("\n".join(lines) + "\n")
     return path
+
+
+def fresh(*arguments, cwd=None, without=()):
+    """What Python prints in a new process, in which the packages `without` seem not to be installed."""
+    if without:
+        arguments = [
+            "-c",
+            f"import sys; sys.modules.update(dict.fromkeys({list(without)}))\n{arguments[1]}",
+            *arguments[2:],
+        ]
+    done = subprocess.run([sys.executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-3000:]
+    return done.stdout
 
 
 def tiny_config(scenes, work_dir, **options):

@@ -13,11 +13,10 @@ import numpy as np
 import pytest
 from conftest import ROOT, walkers, write_mot
 
-from mmdiffusiontrack import create_tracker
+from mmdiffusiontrack import Tracker, create_tracker
 from mmdiffusiontrack.cli.main import main
 from mmdiffusiontrack.io.mot import read_tracks
 from mmdiffusiontrack.io.video import VideoReader, write_video
-from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowTracker
 
 
 def cli(*arguments):
@@ -131,14 +130,14 @@ def test_no_input_is_overwritten_and_bad_requests_are_named(tmp_path, out):
 def test_an_interrupt_keeps_finished_results_whole(tmp_path, out, monkeypatch):
     for name in "ab":
         write_mot(tmp_path / f"in/{name}.txt", walkers(150))
-    calls, update = iter(range(1000)), FlowTracker.update
+    calls, update = iter(range(1000)), Tracker.update
 
     def interrupted(*args, **kwargs):
         if next(calls) == 280:
             raise KeyboardInterrupt
         return update(*args, **kwargs)
 
-    monkeypatch.setattr(FlowTracker, "update", interrupted)
+    monkeypatch.setattr(Tracker, "update", interrupted)
     refused("130", "track", "--detections", tmp_path / "in", "--out", out)
     assert sorted(path.name for path in out.iterdir()) == ["a.txt", "b.txt.partial"]
     assert len(read_tracks(out / "a.txt")) == 750
@@ -221,8 +220,8 @@ def test_a_folder_of_mixed_images_with_distances(tmp_path, out, camera, key):
     (tmp_path / "frames").mkdir()
     for name, shape in {"1.png": (61, 81), "2.JPG": (61, 81, 3), "10.png": (90, 70, 4)}.items():
         cv2.imwrite(str(tmp_path / "frames" / name), np.random.default_rng(0).integers(0, 256, shape, np.uint8))
-    options = {"model.detector.pipeline.1.size": (128, 96), "model.detector.model.tracker": LAX, "model.min_score": 0}
-    settings = [f"cfg_options={options}", "birth_probability=1e-9", "min_score=0"]
+    options = {"model.detector.model.tracker": LAX}
+    settings = [f"cfg_options={options}", "size=128"]
     chain = ROOT / "configs/distsynth/diffusiontrack_distsynth_trackflow.py"
     cli("track", tmp_path / "frames", "--model", chain, *camera, "--json", "--video", "--out", out, "--set", *settings)
     lines = json_lines(out / "frames.jsonl")
@@ -285,5 +284,5 @@ def test_fit_reports_held_out_scores_and_writes_a_model(tmp_path, out):
     fitted = fit(tmp_path / "gt", out, fps=30, epochs=1, trials=3, start_from="trackflow-open", cfg_options=short)
     assert fitted.held_out == ["b"] and min(fitted.before["HOTA"], fitted.after["HOTA"]) > 60
     assert fitted.after["IDSW"] < 10
-    assert vars(create_tracker(out).settings).items() >= fitted.settings.items()
+    assert vars(create_tracker(out).linker.settings).items() >= fitted.settings.items()
     assert (ROOT / "mmdiffusiontrack/weights/trackflow.onnx").read_bytes() != fitted.path.read_bytes()

@@ -12,12 +12,12 @@ import torch
 from conftest import ROOT, walkers
 
 from mmdiffusiontrack import InputError, create_tracker
-from mmdiffusiontrack.apis.creating import FRAME_MODELS, NAMES
+from mmdiffusiontrack.assembly import TRACKERS
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.trackers.trackflow.layout import candidate_links
 
-every_tracker = pytest.mark.parametrize("name", [name for name in NAMES if name not in FRAME_MODELS])
-REMEMBERING = [name for name in NAMES if name not in FRAME_MODELS and name != "sort"]  # SORT links adjacent frames only
+every_tracker = pytest.mark.parametrize("name", TRACKERS)
+REMEMBERING = [name for name in TRACKERS if name != "sort"]  # SORT links adjacent frames only
 
 
 def ids_by_row(tracks):
@@ -163,7 +163,7 @@ def test_a_crowd_scores_only_plausible_pairs():
             rows := np.column_stack([corners + step, corners + step + [40, 100], np.full(1000, 0.9)])
         )
     assert tracks.ids.tolist() == list(range(1, 1001))
-    assert len(candidate_links(tracker.memory.table.states, rows.astype(np.float32), 1 / 30, 1 / 30)[0]) < 5000
+    assert len(candidate_links(tracker.linker.memory.table.states, rows.astype(np.float32), 1 / 30, 1 / 30)[0]) < 5000
 
 
 def test_a_pile_of_boxes_is_refused_and_loses_nothing():
@@ -172,7 +172,7 @@ def test_a_pile_of_boxes_is_refused_and_loses_nothing():
     before = pickle.dumps(tracker)
     with pytest.raises(InputError, match="non-maximum suppression"):
         tracker.update(pile)
-    assert len(tracker.memory.table) == 3000 and tracker.time == 0
+    assert len(tracker.linker.memory.table) == 3000 and tracker.clock.time == 0
     with pytest.raises(InputError):
         tracker.update(pile, time=1, camera_motion=[[1, 0, 5], [0, 1, 0]])
     assert pickle.dumps(tracker) == before

@@ -15,7 +15,6 @@ from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.evaluation.distance_scores import score_distances
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.intrinsics import Camera
-from mmdiffusiontrack.models.distance.distance_graphs import torch_network
 from mmdiffusiontrack.models.distance.distsynth import centre_map
 from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime import configs
@@ -66,9 +65,7 @@ def test_streaming_equals_whole_clips(scenes, config, options):
     camera = Scene(0).intrinsics
     pipeline = [LoadClip(), Letterbox((160, 96), divisor=32), PackClip()]
     dataset = MOTDistanceDataset(camera, data_root=str(scenes / "test"), sequences=["d"], pipeline=pipeline, **clip)
-    estimator, forgetful = (
-        DistanceEstimator(torch_network(model, (160, 96)), Camera(camera), fps=15) for _ in range(2)
-    )
+    estimator, forgetful = (DistanceEstimator(model.as_network((160, 96)), Camera(camera), fps=15) for _ in range(2))
     for index, frame in enumerate(dataset.videos[0]):
         inputs = read_image(ROOT / frame["img_path"]), [box["bbox"] for box in frame["instances"]], model.classes[0]
         with torch.no_grad():

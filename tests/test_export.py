@@ -3,7 +3,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -12,18 +11,19 @@ from conftest import ROOT, tiny_config, walkers
 from test_cli import LAX, cli, refused
 
 from mmdiffusiontrack import InputError, create_distance_estimator, create_tracker
-from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.apis.tracking import SequenceRun
 from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.shipped import NETWORKS
 from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.models.data_preprocessor import normalised
-from mmdiffusiontrack.models.trackers.one_pass_tracker import denoise_once
+from mmdiffusiontrack.models.mot.diffusiontrack import denoise_once
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime import configs
-from mmdiffusiontrack.runtime.export_folders import GraphFile
+from mmdiffusiontrack.runtime.cache import cached_folder
+from mmdiffusiontrack.runtime.devices import ENGINES
+from mmdiffusiontrack.runtime.networks import OnnxNetwork
 from mmdiffusiontrack.runtime.shipped_graphs import shipped_graphs
 
 IMAGES = [image for image, _ in Scene(3, length=4).frames()]
@@ -35,7 +35,7 @@ def tiny(scenes, tmp_path_factory):
     folder, classes = tmp_path_factory.mktemp("tiny"), dict(classes=["cat", "dog", "fox"])
     options = {"model.track_head.num_classes": 3, "test_dataloader.dataset.metainfo": classes}
     config = tiny_config(scenes, folder, **options)
-    with runs.DefaultScope.overwrite_default_scope("mmdet"):
+    with configs.DefaultScope.overwrite_default_scope("mmdet"):
         model = MODELS.build(config.model).eval()
     for stage in model.track_head.stages:
         torch.nn.init.normal_(stage.regressor[-1].weight, std=0.03)
@@ -53,14 +53,14 @@ def test_the_graphs_equal_torch_at_any_size_and_number_of_boxes(tiny, shape, cou
     for canvas in canvases:
         pyramid = model.neck(model.backbone(normalised(model.data_preprocessor, canvas)))
         tables.append(FeatureTable.of(pyramid, model.track_head.strides))
-        cells, levels, seeds = GraphFile(folder / "encoder.onnx")(canvas.numpy())
+        cells, levels, seeds = OnnxNetwork(folder / "encoder.onnx")(canvas.numpy())
         np.testing.assert_allclose(cells, tables[-1].cells, atol=1e-3)
         np.testing.assert_allclose(seeds[:, 4], model.seed_head(pyramid).top(0)[:, 4], atol=1e-5)
     corners = torch.rand(count, 2, 2) * 300 - 50
     inputs = torch.cat([corners, corners + 300 * torch.rand(count, 2, 2) + 2], 2), torch.randn(count, 2, 4)
     inputs += (torch.tensor([7 * count]),)
-    found = GraphFile(folder / "denoiser.onnx")(tables[0].cells.numpy(), cells, levels, *(v.numpy() for v in inputs))
-    boxes, scores = denoise_once(model.track_head, tables[0].followed_by(tables[1]), *inputs)
+    found = OnnxNetwork(folder / "denoiser.onnx")(tables[0].cells.numpy(), cells, levels, *(v.numpy() for v in inputs))
+    boxes, scores = denoise_once(model, tables[0].cells, tables[1].cells, tables[1].levels, *inputs)
     np.testing.assert_allclose(found[0], boxes, atol=0.05)
     np.testing.assert_allclose(found[1], scores, atol=1e-3)
 
@@ -79,7 +79,7 @@ def test_a_wrong_or_damaged_export_is_named(tiny, tmp_path):
     with pytest.raises(InputError, match="holds a DiffusionTrack"):
         create_distance_estimator(folder)
     (folder / "encoder.onnx").write_bytes(b"cut")
-    with pytest.raises(InputError, match=r"encoder\.onnx is missing or damaged"):
+    with pytest.raises(InputError, match=r"encoder\.onnx is damaged"):
         create_tracker(folder)
     for text, cause in ((json.dumps(dict(format=99, kind="", graphs=[], facts={})), "newer"), ("[]", "is not from")):
         (folder / "model.json").write_text(text)
@@ -88,13 +88,35 @@ def test_a_wrong_or_damaged_export_is_named(tiny, tmp_path):
     refused("must be a config", "export", "bytetrack", "--out", tmp_path)
 
 
-def test_the_shipped_tracker_gives_the_same_tracks_on_either_engine():
-    trackers = [create_tracker("diffusiontrack-fast", fps=15, **LAX, **options) for options in ({}, {"device": "cpu"})]
+@pytest.mark.parametrize("options", [{}, dict(field_of_view=70, tracker="bytetrack-trackflow", init_track_thr=0.1)])
+def test_the_shipped_model_gives_the_same_tracks_on_either_engine(options):
+    options = options | (dict(detection_score=0) if options else LAX)
+    trackers = [create_tracker("diffusiontrack-fast", fps=15, engine=engine, **options) for engine in ENGINES]
+    assert [type(tracker.detector.encoder).__name__ for tracker in trackers] == ["OnnxNetwork", "TorchNetwork"]
     for image in IMAGES:
         exported, in_torch = (tracker.update(frame=image) for tracker in trackers)
         assert len(exported) and exported.ids.tolist() == in_torch.ids.tolist()
-        np.testing.assert_allclose(exported.bboxes, in_torch.bboxes, atol=1)
-    assert type(trackers[0]) is not type(trackers[1])
+        np.testing.assert_allclose(exported.bboxes, in_torch.bboxes, atol=0.01)
+        if "field_of_view" in options:
+            np.testing.assert_allclose(exported.distances, in_torch.distances, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["diffusiontrack", "diffusiontrack-fast"])
+def test_the_shipped_graphs_describe_their_configs(name, tmp_path):
+    cli("export", name, "--out", tmp_path)
+    config, facts = configs.load_config(NETWORKS[name][0]), json.loads((tmp_path / "model.json").read_text())["facts"]
+    assert tuple(facts["size"]) == configs.canvas_size(configs.test_pipeline(config))
+    assert facts["tracker"] | dict(type=config.model.tracker.type) == config.model.tracker
+
+
+def test_the_cache_keeps_only_the_current_export(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "mmdiffusiontrack/model-fast-0123").mkdir(parents=True)
+    written = []
+    folders = [cached_folder("model", [source], written.append) for source in (b"old", b"new", b"new")]
+    assert len(written) == 2 and list(tmp_path.glob("*/*")) == [folders[2]]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(ROOT / "LICENSE"))  # no folder can be made there
+    assert cached_folder("model", [b"new"], written.append).is_dir()
 
 
 def test_looking_ahead_in_a_file_changes_nothing(tiny, scenes):
@@ -115,13 +137,15 @@ def test_the_int8_backbone_stays_near_its_floats():
 
 
 def test_exported_distsynth_equals_torch():
-    estimators = [create_distance_estimator(field_of_view=70, fps=5, device=device) for device in (None, "cpu")]
+    estimators = [create_distance_estimator(field_of_view=70, fps=5, engine=engine) for engine in ENGINES]
     for image, count in zip(IMAGES, (1, 0, 30, 4), strict=True):
         corners = np.random.default_rng(count).uniform(0, 150, (count, 2))
         exported, in_torch = (e.update(image, np.hstack([corners, corners + 40]), "car") for e in estimators)
         np.testing.assert_allclose(exported.distances, in_torch.distances, rtol=1e-4)
         np.testing.assert_allclose(exported.deviations, in_torch.deviations, rtol=1e-4)
-    tracker = create_tracker("diffusiontrack-fast", distances=shipped_graphs("distsynth"), field_of_view=70, **LAX)
+    tracker = create_tracker(
+        "diffusiontrack-fast", distances=shipped_graphs("distsynth", "cpu"), field_of_view=70, **LAX
+    )
     tracks = tracker.update(frame=IMAGES[0])
     assert tracks.is_metric and len(tracks) and (tracks.distances > 0).all()
 
@@ -135,7 +159,7 @@ def test_a_trackflow_checkpoint_exports_to_the_shipped_tracker(tmp_path):
 
 def test_a_pickled_tracker_of_frames_carries_on(tiny):
     tracker = create_tracker(tiny[1], seed_score=0, detection_score=0, birth_probability=0.01)
-    for image, _ in islice(tracker.looking_ahead((image, None) for image in IMAGES), 2):
+    for image in IMAGES[:2]:
         tracker.update(frame=image)
     ours, copys = (each.update(frame=IMAGES[2]) for each in (pickle.loads(pickle.dumps(tracker)), tracker))
     assert len(ours) > 0

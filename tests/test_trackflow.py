@@ -71,7 +71,7 @@ def graph_inputs(monkeypatch, name="trackflow", seed=0, **cues):
     tracker = create_tracker(name)
     for rows in walkers(15, count=1 + seed, seed=seed):
         tracker.update(np.vstack([rows, rows + np.array([9, 5, 9, 5, 0])]), **cues)
-    return tracker.memory.graph, calls[-1]
+    return tracker.linker.memory.graph, calls[-1]
 
 
 @pytest.mark.parametrize("name", ["trackflow", "trackflow-open"])
@@ -184,7 +184,7 @@ def test_the_papers_form_with_scene_clusters_trains_and_tracks(scenes, tmp_path)
     for index in range(10):
         frame = np.zeros((64, 64, 3), np.uint8) if index == 0 else None
         tracks = tracker.update([[index, 0, 40 + index, 100, 0.9]], frame=frame)
-    assert tracks.ids.tolist() == [1] and tracker.memory.cluster in (1, 2)
+    assert tracks.ids.tolist() == [1] and tracker.linker.memory.cluster in (1, 2)
 
 
 def test_a_file_from_a_later_version_is_refused(tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 MODULES = {
     "boxes": ("commands", "trackers", "wrappers", "lengths"),
     "frames": ("media", "models", "videos"),
+    "detectors": ("overhead",),
     "networks": ("paper", "precision", "distance", "tools"),
 }
 PARTS = {part: module for module, parts in MODULES.items() for part in parts}

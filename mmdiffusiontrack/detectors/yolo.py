@@ -4,7 +4,7 @@ import ast
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from mmdiffusiontrack.structures import Detections, Frame
 
 PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))  # strides
 MAX_BOXES = 1000
-TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+TYPES: dict[str, Any] = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
 class Layout(Enum):
@@ -35,6 +35,7 @@ class YoloDetector(Detector):
     """`size`, the input's longer side, is for a file that takes any."""
 
     def __init__(self, path: Path, device: str | None, size: int | None = None) -> None:
+        self.path = path
         self.network = network = OnnxNetwork(path, device)
         facts, (first, *others) = network.session.get_modelmeta().custom_metadata_map, network.session.get_inputs()
         fixed = [side if isinstance(side, int) and side > 0 else None for side in first.shape]
@@ -88,7 +89,7 @@ class YoloDetector(Detector):
             for nodes in (session.get_inputs(), session.get_outputs())
         )
         raise InputError(
-            f"{self.network.path} is not a YOLO as ultralytics or YOLOX export it: {reason}. It takes {inputs}, and "
+            f"{self.path} is not a YOLO as ultralytics or YOLOX export it: {reason}. It takes {inputs}, and "
             f"gives {outputs}. Pass any other detector as a function, or its boxes as --detections."
         )
 
@@ -98,7 +99,7 @@ class YoloDetector(Detector):
         found = self.filtered(found)
         boxes = (found.rows[:, :4] - np.tile(corner, 2)) / zoom
         found.rows[:, :4] = boxes if self.is_yolox else boxes.clip(0, np.tile(image.shape[1::-1], 2))
-        return found.take(np.flatnonzero((found.rows[:, 2:4] > found.rows[:, :2]).all(1))[:MAX_BOXES])
+        return found.take(np.flatnonzero((found.rows[:MAX_BOXES, 2:4] > found.rows[:MAX_BOXES, :2]).all(1)))
 
     def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
         return frame.prepared
@@ -115,7 +116,7 @@ class YoloDetector(Detector):
             cv2.resize(image, (width, height)), top, below - top, left, beside - left, cv2.BORDER_CONSTANT, value=GREY
         )
         planes = np.stack(cv2.split(canvas)[:: 1 if self.is_yolox else -1])[None]
-        return np.multiply(planes, self.dtype(1 if self.is_yolox else 1 / 255), dtype=self.dtype), zoom, (left, top)
+        return np.divide(planes, self.dtype(1 if self.is_yolox else 255), dtype=self.dtype), zoom, (left, top)
 
     def _decode(self, output: np.ndarray, shape: tuple[int, ...]) -> Detections:
         """In the pixels of the input, whose `shape` is given."""

@@ -37,6 +37,7 @@ def image_in(given: Any) -> np.ndarray | None:
 
 def _unpacked(given: Any) -> tuple[Any, Any, Mapping[int, str] | None]:
     """Its rows, labels and names."""
+    rows: Any
     if isinstance(given, list | tuple) and given and _is_result(given[0]):
         if isinstance(given[0], Mapping) and "box" in given[0]:  # transformers' pipeline
             rows = [[*(one["box"][side] for side in ("xmin", "ymin", "xmax", "ymax")), one["score"]] for one in given]

@@ -3,7 +3,7 @@
 import copy
 import math
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from mmcv.cnn import ConvModule
@@ -54,7 +54,7 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), self.packed, self.bias, "none", [], "")
 
 
-def _followed_by_norms(module: nn.Module) -> list[tuple[str, str]]:
+def _followed_by_norms(module: Any) -> list[tuple[str, str]]:
     """The names of those of its children of which the first feeds only the second, as far as that is certain."""
     names = [name for name, _ in module.named_children()]
     if type(module) is ConvModule:
@@ -89,7 +89,7 @@ def inference_copy(module: ModuleT, dtype: torch.dtype, pack: bool = True) -> Mo
     fast = copy.deepcopy(module, shared)
     fast.eval()
     _fold_batch_norms(fast, FOLD_UP_TO if pack else math.inf)
-    fast.to(dtype, memory_format=torch.channels_last)
+    fast.to(dtype).to(memory_format=torch.channels_last)
     can_pack = (
         pack
         and torch.backends.mkldnn.is_available()

@@ -75,7 +75,7 @@ class ClassRules:
         votes = self._votes
         for row in np.flatnonzero(tracks.labels >= FIRST_GROUP).tolist():
             track_id = int(tracks.ids[row])
-            tally = votes[track_id] = votes.pop(track_id, None) or Counter()
+            tally = votes[track_id] = votes.pop(track_id, Counter())
             tally[int(labels[tracks.detection_indices[row]])] += tracks.scores[row]
             tracks.labels[row] = max(tally, key=tally.__getitem__)
         while len(votes) > MAX_BOXES_PER_FRAME:

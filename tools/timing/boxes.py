@@ -62,7 +62,7 @@ def trackers(args: argparse.Namespace) -> None:
 
 def wrappers(args: argparse.Namespace) -> None:
     """mmdet's trackers with TrackFlow, beside their parents as mmdet ships them"""
-    from mmdiffusiontrack.apis.creating import WRAPPED, tracker_config
+    from mmdiffusiontrack.assembly import WRAPPED, tracker_config
     from mmdiffusiontrack.registry import MODELS
 
     # isort: split

@@ -13,11 +13,14 @@ import numpy as np
 
 from mmdiffusiontrack import create_tracker
 from mmdiffusiontrack.apis.tracking import SequenceRun
-from mmdiffusiontrack.cues.camera import CameraFollower
+from mmdiffusiontrack.clock import Clock
+from mmdiffusiontrack.cues.camera import CameraCue
+from mmdiffusiontrack.io.foreign import as_detections
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.io.video import VideoReader, write_video
+from mmdiffusiontrack.structures import Frame
 from mmdiffusiontrack.visualization.drawing import TrackPainter
 from timing.boxes import BotSort
 from timing.measure import command, crowd, in_turns, report, seconds
@@ -67,11 +70,11 @@ def _time_media(size: str, path: Path, out: Path) -> None:
             for image in [*images, None]:
                 container.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "bgr24")))
 
-    ours, theirs = CameraFollower(watches_frames=True), CMC()
+    ours, theirs = CameraCue(), CMC()
 
     def follow() -> None:
         for image in images:
-            ours.last_view = ours.motion(None, image, np.empty((0, 5)))[1]
+            ours.measure(Frame(Clock(), image), as_detections(None, None, {}))
 
     pairs = {
         "Decoding": (lambda: sum(1 for _ in VideoReader(path)), "OpenCV", capture),
@@ -98,13 +101,13 @@ def _detr_with_botsort() -> Any:
 
     from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
 
-    detector, tracker = create_tracker("detr-trackflow", device="cpu").model.network.detector, BotSort()  # type: ignore[attr-defined]
+    detector: Any = create_tracker("detr-trackflow", device="cpu", score_exponent=1, detection_score=0.9).detector
+    tracker = BotSort()
 
     def track(path: Path) -> None:
         with torch.autocast("cpu", torch.bfloat16, enabled=has_native_bfloat16(torch.device("cpu"))):
-            found = detector(cv2.imread(str(path)), {"frame_id": 0})
-        found = found[(found.labels == 0) & (found.scores > 0.9)]
-        tracker.update(BotSort.prepare(torch.cat([found.bboxes.float(), found.scores[:, None].float()], 1).numpy()))
+            found = detector(Frame(Clock(), cv2.imread(str(path))), None)
+        tracker.update(BotSort.prepare(found.rows[found.labels == 0]))
 
     return track
 
@@ -124,8 +127,8 @@ class _Timed:
     def __init__(self, graph: Any) -> None:
         self.graph, self.times = graph, list[float]()
 
-    def __call__(self, *inputs: Any) -> Any:
-        start, outputs = time.perf_counter(), self.graph(*inputs)
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        start, outputs = time.perf_counter(), self.graph(*inputs, **options)
         self.times.append(time.perf_counter() - start)
         return outputs
 
@@ -138,7 +141,8 @@ def videos(args: argparse.Namespace) -> None:
             tracker: Any = create_tracker(name)
             ours = _file_to_tracks(tracker, path, length)
             # The network is timed apart, with nothing else on the cores.
-            graphs = tracker._encoder, tracker._denoiser = _Timed(tracker._encoder), _Timed(tracker._denoiser)
+            detector = tracker.detector
+            graphs = detector.encoder, detector.denoiser = _Timed(detector.encoder), _Timed(detector.denoiser)
             tracker.reset()
             for image, _ in VideoReader(path):
                 tracker.update(frame=image)

@@ -97,8 +97,8 @@ def distance(args: argparse.Namespace) -> None:
         model.test_step({"inputs": [clip], "data_samples": [TrackDataSample(video_data_samples=frames)]})
 
     clipwise = seconds(whole_clip, 5)
-    for engine, device in (("torch", args.device), ("ONNX Runtime", None)):
-        update: Any = create_distance_estimator(field_of_view=80, fps=10, device=device).update
+    for engine, device in (("torch", args.device), ("onnxruntime", "cpu")):
+        update: Any = create_distance_estimator(field_of_view=80, fps=10, device=device, engine=engine).update
         streamed = seconds(lambda update=update: update(image, boxes, "car"), 20)  # type: ignore[misc]
         report(f"`distsynth` on {engine}, a frame", streamed, "whole clips", clipwise)
 

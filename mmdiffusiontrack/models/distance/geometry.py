@@ -77,7 +77,9 @@ class BoxGeometry(nn.Module):
             log_depths + 0.3 * (0.3 * foot_corrections).tanh()
         ).exp()  # the nearest corner is what a box ends on
         feet = torch.stack([bearings[:, 0], rays[:, 1, 1], torch.ones_like(heights)], 1) * foot_depths[:, None]
-        log_depths = log_depths + self._by_ground(feet, TYPICAL_SPREAD * own_spreads.exp(), is_cut[:, 1], seen.firsts)
+        # That small system needs float64, which some GPUs lack.
+        on_cpu = (values.cpu() for values in (feet, TYPICAL_SPREAD * own_spreads.exp(), is_cut[:, 1], seen.firsts))
+        log_depths = log_depths + self._by_ground(*on_cpu).to(log_depths.device)
         variances = (TYPICAL_SPREAD * spreads.exp()) ** 2 + self.min_spread**2
         return torch.stack([log_depths + bearings.square().sum(1).log1p() / 2, variances.log()], 1)
 
@@ -86,9 +88,11 @@ class BoxGeometry(nn.Module):
         x, y, z = feet.double().unbind(1)
         terms = torch.stack([torch.ones_like(x), x, z], 1)
         usual, prior = terms.new_tensor(USUAL_SPREADS), terms.new_tensor(GROUND_PRIOR)
-        priors = torch.stack([prior + usual * self.mounting, prior])[:, None]  # (2 priors, 1, 3)
-        precisions = torch.stack([usual * self.log_usual_spreads.exp(), terms.new_tensor(WIDE_SPREADS)])[:, None] ** -2
-        roughness = self.log_roughness.exp()
+        priors = torch.stack([prior + usual * self.mounting.cpu(), prior])[:, None]  # (2 priors, 1, 3)
+        precisions = (
+            torch.stack([usual * self.log_usual_spreads.cpu().exp(), terms.new_tensor(WIDE_SPREADS)])[:, None] ** -2
+        )
+        roughness = self.log_roughness.cpu().exp()
         ground_variances = (0.05 * roughness[0]) ** 2 + (0.002 * roughness[1] * z) ** 2 + 1e4 * is_cut
         sinkings, camera_heights = y - (priors * terms).sum(2), priors[..., 0]
 
@@ -107,7 +111,7 @@ class BoxGeometry(nn.Module):
         misfits = by_frame(sinkings**2 / variances + variances.log()) - (moments * tilts).sum(2)
         log_evidence = (precisions.log().sum(2) - determinants.log() - misfits) / 2
         # Under the usual mounting, a ground that seems too low may also mean that all objects are put too far.
-        shared = -self.shared_logit.sigmoid() * tilts[0, :, 0] / priors[0, 0, 0]
+        shared = -self.shared_logit.cpu().sigmoid() * tilts[0, :, 0] / priors[0, 0, 0]
         is_usual = (log_evidence[0] - log_evidence[1] + USUAL_LOG_ODDS).sigmoid()
         corrections = torch.lerp(corrections[1], corrections[0] + shared, is_usual)
         limits = 2 * spreads  # for objects that are not on the ground

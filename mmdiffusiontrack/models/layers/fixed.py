@@ -20,4 +20,4 @@ class Fixed(nn.Module):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Fixed":
         self.network._apply(fn)  # follow `.to()` and `.cuda()`
-        return self
+        return super()._apply(fn)

@@ -43,7 +43,7 @@ class Facts(NamedTuple):
         return cls(*facts.split([1, 1, 1, 1, FACT_FEATURES, 5], 1))
 
 
-class Scored(NamedTuple):
+class ScoredLinks(NamedTuple):
     link_logits: Tensor  # (P,)
     costs: Tensor  # (P, ...) that sum to the negative log likelihoods, in nats
     scene: dict[str, Tensor]  # its next state
@@ -123,7 +123,7 @@ class FlowNetwork(BaseModel):
         """The named parts of a scene's state, before its first frame."""
 
     @abstractmethod
-    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> Scored: ...
+    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> ScoredLinks: ...
 
     @abstractmethod
     def outcomes(self, workings: Any, links: Rows = None, missed: Rows = None, born: Rows = None) -> Tensor:

@@ -17,7 +17,7 @@ from mmdiffusiontrack.models.trackflow.network import (
     FlowInputs,
     FlowNetwork,
     Rows,
-    Scored,
+    ScoredLinks,
     gather,
     pick,
 )
@@ -32,7 +32,7 @@ CLUSTER_CHANNELS = 8
 STEP_WIDTH = 7  # the displacement from the box before, the log of the time between them, the score, and a 1
 
 
-class Track(NamedTuple):
+class FilteredTrack(NamedTuple):
     """N tracks' states, with a constant-velocity Kalman filter on each of centre x, centre y, width and height."""
 
     public: Tensor  # see `trackers.trackflow.layout`
@@ -44,8 +44,8 @@ class Track(NamedTuple):
     history: Tensor  # (N, window * STEP_WIDTH) its last steps, newest first
 
 
-class Workings(NamedTuple):
-    tracks: Track  # as predicted for this frame
+class PaperWorkings(NamedTuple):
+    tracks: FilteredTrack  # as predicted for this frame
     rows: Tensor
     columns: Tensor
     periods: Tensor  # (P, 1)
@@ -73,7 +73,7 @@ class PaperTrackFlow(FlowNetwork):
         channels: int = 64,
         flow: dict[str, Any] | None = None,
         temperature: float = 2.0,
-        no_match_cost: float = 2.0,
+        no_match_cost: float = -4.0,
         scene_clusters: dict[str, Any] | None = None,
         settings: dict[str, Any] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
@@ -94,8 +94,8 @@ class PaperTrackFlow(FlowNetwork):
     def first_scene(self) -> dict[str, Tensor]:
         return {}
 
-    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> Scored:
-        tracks, rows, columns = Track(*inputs.tracks.split(self.track_widths, 1)), inputs.rows, inputs.columns
+    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> ScoredLinks:
+        tracks, rows, columns = FilteredTrack(*inputs.tracks.split(self.track_widths, 1)), inputs.rows, inputs.columns
         facts = Facts.of(members.tracks.spread(inputs.facts).expand(inputs.tracks.shape[0], -1))
         tracks, found = _predicted(tracks, facts.elapsed, facts.period), inputs.detections @ self.fixed.to_centre_size
         spread = tracks.variances[:, :1].sqrt() / POSITION_NOISE
@@ -110,7 +110,7 @@ class PaperTrackFlow(FlowNetwork):
         logits = self._softmaxes(
             costs.detach(), ends_of(rows, columns, inputs.tracks.shape[0]), inputs.tracks.shape[0] + found.shape[0]
         )
-        return Scored(logits, costs, {}, Workings(tracks, rows, columns, pick(facts.period, rows), found))
+        return ScoredLinks(logits, costs, {}, PaperWorkings(tracks, rows, columns, pick(facts.period, rows), found))
 
     def _costs(self, displacements: Tensor, known: Tensor, context: Tensor) -> Tensor:
         """(P, 1). An unknown cue is filled with the base's own noise, so the flow learns to leave it alone."""
@@ -128,15 +128,15 @@ class PaperTrackFlow(FlowNetwork):
         rivals = (totals.index_select(0, ends) - strengths).clamp(min=1).view(-1, 2)
         return logits[:, 0] - rivals.amax(1).log()
 
-    def outcomes(self, workings: Workings, links: Rows = None, missed: Rows = None, born: Rows = None) -> Tensor:
+    def outcomes(self, workings: PaperWorkings, links: Rows = None, missed: Rows = None, born: Rows = None) -> Tensor:
         rows, columns, periods = gather(links, workings.rows, workings.columns, workings.periods)
         found, new = pick(workings.found, columns), pick(workings.found, born)
-        linked = _corrected(Track(*gather(rows, *workings.tracks)), found, periods)
-        lost = Track(*gather(missed, *workings.tracks))
+        linked = _corrected(FilteredTrack(*gather(rows, *workings.tracks)), found, periods)
+        lost = FilteredTrack(*gather(missed, *workings.tracks))
         first = torch.cat([F.pad(new[:, :4], (0, 8)), self.fixed.first_variances.expand(new.shape[0], -1)], 1)
         first = F.pad(first, (0, sum(self.track_widths[-2:])))
         own = torch.cat([torch.cat(linked[1:], 1), torch.cat(lost[1:], 1), first])
-        tracks = Track(own, *own.split(self.track_widths[1:], 1))
+        tracks = FilteredTrack(own, *own.split(self.track_widths[1:], 1))
 
         # The search reach is about half a height, and grows with the filter's own doubt.
         spreads = tracks.seen[:, 3:] * (0.06 + 0.3 * tracks.variances[:, :1].sqrt()).clamp(max=0.25)
@@ -150,7 +150,7 @@ def _displacement(start: Tensor, end: Tensor) -> Tensor:
     return torch.cat([(end[:, :2] - start[:, :2]) / start[:, 3:4], (end[:, 2:4] / start[:, 2:4]).log()], 1)
 
 
-def _predicted(tracks: Track, elapsed: Tensor, period: Tensor) -> Track:
+def _predicted(tracks: FilteredTrack, elapsed: Tensor, period: Tensor) -> FilteredTrack:
     """As in ByteTrack, a lost box keeps its size."""
     frames, (position, joint, speed) = elapsed / period, tracks.variances.split(1, 1)
     variances = [
@@ -164,7 +164,7 @@ def _predicted(tracks: Track, elapsed: Tensor, period: Tensor) -> Track:
     return tracks._replace(offset=offset, variances=torch.cat(variances, 1), age=tracks.age + elapsed)
 
 
-def _corrected(tracks: Track, found: Tensor, period: Tensor) -> Track:
+def _corrected(tracks: FilteredTrack, found: Tensor, period: Tensor) -> FilteredTrack:
     """After taking the detections `found` (n, 5)."""
     position, joint, speed = tracks.variances.split(1, 1)
     gain, speed_gain = (variance / (position + POSITION_NOISE**2) for variance in (position, joint))
@@ -175,7 +175,7 @@ def _corrected(tracks: Track, found: Tensor, period: Tensor) -> Track:
         found[:, 4:] * 3,
         gain * 0 + 1,
     ]
-    return Track(
+    return FilteredTrack(
         tracks.public,
         found[:, :4],
         (gain - 1) * surprise,

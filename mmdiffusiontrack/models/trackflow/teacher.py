@@ -75,7 +75,7 @@ class Teacher:
     def losses(self, network: FlowNetwork, steps: list[Step]) -> dict[str, Tensor]:
         self.batches_done += 1
         sums = self._follow(network, steps, 1 if self.always_guided else max(1 - self.batches_done / self.WARM_UP, 0))
-        count = mean_over_ranks(torch.as_tensor(sums["weight"], device=sums["likelihood"].device))
+        count = mean_over_ranks(sums["likelihood"].new_tensor(sums["weight"]))
         return {f"loss_{name}": weight * sums[name] / count for name, weight in self.weights.items()}
 
     def totals(self, network: FlowNetwork, steps: list[Step]) -> dict[str, float]:

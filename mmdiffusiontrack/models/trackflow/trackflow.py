@@ -18,7 +18,7 @@ from mmdiffusiontrack.models.trackflow.network import (
     FlowNetwork,
     Heads,
     Rows,
-    Scored,
+    ScoredLinks,
     gather,
     layer,
     pick,
@@ -158,7 +158,7 @@ class TrackFlow(FlowNetwork):
             "sway": torch.zeros(1, 4),
         }
 
-    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> Scored:
+    def score(self, inputs: FlowInputs, scene: dict[str, Tensor], members: Membership) -> ScoredLinks:
         tracks, facts = Track(*inputs.tracks.split(self.track_widths, 1)), Facts.of(inputs.facts)
         rows, columns, (of_tracks, of_detections, of_links) = inputs.rows, inputs.columns, members
 
@@ -198,7 +198,7 @@ class TrackFlow(FlowNetwork):
         lone_news = self.unlinked(torch.cat([lone, torch.cat([first_totals, second_totals], 1).log()], 1)).relu()
 
         tracks, sway = tracks._replace(seen=tracks.seen + of_tracks.spread(shift)), (pan + shift) / facts.elapsed
-        return Scored(
+        return ScoredLinks(
             self.link(link_news).view(-1),
             flowed.costs() * known,
             {"extremes": extremes, "counts": counts, "sway": sway},

@@ -1,34 +1,50 @@
-"""`OnePass` on a scripted network, whose answers are known."""
+"""`DiffusionDetector` and its coaster, on a scripted network whose answers are known."""
 
 import numpy as np
 import pytest
 from conftest import walkers
 
-from mmdiffusiontrack import InputError
+from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.cues.colours import colour_embeddings
-from mmdiffusiontrack.detectors.diffusion import OnePass
+from mmdiffusiontrack.detectors.diffusion import DiffusionDetector
 from mmdiffusiontrack.trackers.boxes import pairwise_iou
 
 IMAGE = np.zeros((800, 800, 3), np.uint8)
 
 
-def step(tracker, boxes, index, scale=0.5):
-    """Track a frame that shows `boxes`. Returns the tracks and the number of proposals."""
-    canvas_boxes, counts = np.asarray(boxes, np.float32).reshape(-1, 4) * scale, []
-    seeds = np.column_stack([canvas_boxes, np.full(len(canvas_boxes), 0.8)])
-    seeds = np.concatenate([seeds, [[0, 0, 9, 9, 0.01]]], dtype=np.float32)
+class Script:
+    """Both graphs, for a canvas of half the image's size."""
 
-    def denoise(anchors, noise, step):
-        counts.append(len(anchors))
-        overlaps = pairwise_iou(anchors[:, 1], seeds[:, :4]) * seeds[:, 4]
-        pairs = np.stack([anchors[:, 0], seeds[overlaps.argmax(1), :4]], 1)
+    runs_ahead = False
+
+    def show(self, boxes):
+        canvas_boxes = np.reshape(boxes, (-1, 4)) / 2
+        seeds = np.column_stack([canvas_boxes, np.full(len(canvas_boxes), 0.8)])
+        self.seeds = np.concatenate([seeds, [[0, 0, 9, 9, 0.01]]], dtype=np.float32)
+
+    def __call__(self, *inputs, one_thread):
+        return (None, None, self.seeds) if len(inputs) == 1 else self.denoise(inputs[3])
+
+    def denoise(self, anchors):
+        self.proposals, overlaps = len(anchors), pairwise_iou(anchors[:, 1], self.seeds[:, :4]) * self.seeds[:, 4]
+        pairs = np.stack([anchors[:, 0], self.seeds[overlaps.argmax(1), :4]], 1)
         return pairs, np.where(overlaps.max(1) > 0.4, 0.9, 0.01)[:, None, None].repeat(2, 1)
 
-    return tracker.update(denoise, seeds, (scale, scale), IMAGE, index / 30), counts[0]
+
+def scripted(model=None, **options):
+    script = Script()
+    return create_tracker(model, detector=DiffusionDetector(script, script, (400, 400), {0: "cat"}, {}), **options)
 
 
-def test_proposals_follow_the_scene_and_tracks_their_objects():
-    tracker = OnePass()
+def step(tracker, boxes, index):
+    """Track a frame that shows `boxes`. Returns the tracks and the number of proposals."""
+    tracker.detector.encoder.show(boxes)
+    return tracker.update(frame=IMAGE, time=index / 30), tracker.detector.encoder.proposals
+
+
+@pytest.mark.parametrize("model", ["trackflow", "bytetrack"])
+def test_proposals_follow_the_scene_and_tracks_their_objects(model):
+    tracker = scripted(model)
     for index, rows in enumerate(walkers(20)):
         tracks, count = step(tracker, rows[:, :4], index)
         assert count == (10 if index else 5)  # a seed for each object, and its track
@@ -40,7 +56,7 @@ def test_proposals_follow_the_scene_and_tracks_their_objects():
 
 @pytest.mark.parametrize(("other", "expected"), [([60, 60, 260, 360], 2), ([500, 60, 700, 360], 1)])
 def test_a_lost_object_is_reported_only_while_another_hides_it(other, expected):
-    tracker = OnePass()
+    tracker = scripted()
     for index in range(10):
         step(tracker, [other, [100, 100, 140, 200]], index)
     assert [len(step(tracker, [other], index)[0]) for index in range(10, 31)][::10] == [expected, expected, 1]
@@ -49,10 +65,10 @@ def test_a_lost_object_is_reported_only_while_another_hides_it(other, expected):
 @pytest.mark.filterwarnings("error")
 def test_broken_boxes_from_the_network_are_dropped():
     boxes = np.array([[10, 10, 50, 110], [np.nan, 0, 9, 9], [200, 5, 200, 50], [0, 0, np.inf, 9]], np.float32)
-    seeds = np.array([[10, 10, 50, 110, 0.9]], np.float32)
-    answer = boxes[:, None].repeat(2, 1), np.full((4, 2, 1), 0.9, np.float32)
-    tracks = OnePass(detection_score=0).update(lambda *_: answer, seeds, (1, 1), IMAGE, 0)
-    np.testing.assert_allclose(tracks.bboxes, boxes[:1], atol=1e-3)
+    tracker = scripted(detection_score=0)
+    tracker.detector.encoder.denoise = lambda _: (boxes[:, None].repeat(2, 1), np.full((4, 2, 1), 0.9, np.float32))
+    tracker.detector.encoder.show(boxes[:1] * 2)
+    np.testing.assert_allclose(tracker.update(frame=IMAGE).bboxes, boxes[:1] * 2, atol=1e-3)
 
 
 def test_colours_tell_clothes_apart_wherever_they_stand():
@@ -72,4 +88,4 @@ def test_wrong_settings_are_named():
         (dict(nms=1), "only .*nms_thr"),
     ]:
         with pytest.raises(InputError, match=cause):
-            OnePass(**settings)
+            scripted(**settings)

@@ -1,0 +1,100 @@
+"""What the pipeline adds to other libraries' detectors."""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from mmdiffusiontrack import Tracker, create_tracker
+from mmdiffusiontrack.registry import MODELS
+
+# isort: split
+import numpy as np
+import torch
+from mmdet.apis import inference_detector, init_detector
+from mmengine import Config, init_default_scope
+
+from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.io.mot import read_detections
+from mmdiffusiontrack.io.sequences import find_sequences
+from mmdiffusiontrack.runtime.tracing import to_onnx
+from timing.measure import in_turns, report
+
+FRAMES = 24
+
+
+def _yolox_output(model: Any, images: torch.Tensor) -> torch.Tensor:
+    """As YOLOX's own export gives it."""
+    levels = zip(*model(images, mode="tensor"), strict=True)
+    return torch.cat(
+        [torch.cat([box, real.sigmoid(), kind.sigmoid()], 1).flatten(2) for kind, box, real in levels], 2
+    ).mT
+
+
+class _WithBoxes:
+    """Runs a `detector` whose random weights find nothing, then gives a real one's boxes, so that all parts work."""
+
+    def __init__(self, detector: Any, boxes: list[np.ndarray]) -> None:
+        self.detector, self.boxes, self.count = detector, boxes, 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.detector, name)
+
+    def __call__(self, *inputs: Any) -> Any:
+        found, self.count = self.detector(*inputs), self.count + 1
+        found.rows = self.boxes[self.count % len(self.boxes)].copy()
+        found.labels = np.zeros(len(found.rows), int)
+        return found
+
+
+def _per_frame(action: Callable[[np.ndarray], Any], images: list[np.ndarray]) -> float:
+    start = time.perf_counter()
+    for image in images:
+        action(image)
+    return (time.perf_counter() - start) / len(images)
+
+
+def overhead(args: argparse.Namespace) -> None:
+    """a 1080p frame through `update`, beside the detector alone"""
+    sequence = find_sequences(args.data / "MOT17/val_half_frames")[-1]
+    images = [read_image(path) for path in sequence.images[:FRAMES]]
+    found = read_detections(args.data / f"detections/MOT17-val_half/{sequence.name}.txt")
+    boxes = [np.column_stack([found.bboxes, found.scores])[part] for part in found.slices(np.arange(FRAMES) + 1)]
+
+    def compare(title: str, tracker: Tracker, alone: Callable[[np.ndarray], Any], count: int = FRAMES) -> None:
+        through_update = partial(_per_frame, lambda image: tracker.update(frame=image), images[:count])
+        ours, theirs = in_turns(through_update, partial(_per_frame, alone, images[:count]))
+        report(f"{title}, a frame", ours, "the detector alone", theirs)
+
+    def with_boxes(**options: Any) -> Any:
+        tracker: Any = create_tracker(device="cpu", **options)
+        tracker.detector = _WithBoxes(tracker.detector, boxes)
+        return tracker
+
+    init_default_scope("mmdet")
+    config, weights, graph = (args.scratch / f"nano.{suffix}" for suffix in ("py", "pth", "onnx"))
+    config.write_text("_base_ = 'mmdet::yolox/yolox_nano_8xb8-300e_coco.py'")
+    model = MODELS.build(Config.fromfile(config).model).eval()
+    model.bbox_head.init_weights()
+    torch.save({"state_dict": model.state_dict()}, weights)
+    theirs = init_detector(str(config), str(weights), device="cpu")
+    compare("mmdet's YOLOX-nano", with_boxes(detector=config, checkpoint=weights), partial(inference_detector, theirs))
+
+    example = {"images": torch.zeros(1, 3, 640, 640)}
+    graph.write_bytes(to_onnx(_yolox_output, model, example, ["output"], {}).SerializeToString())
+    tracker = with_boxes(detector=graph)
+    compare("YOLOX-nano as ONNX, at 640 pixels", tracker, tracker.detector.prepare)
+    blob = tracker.detector._blob(images[0])[0]
+    compare(
+        "The same, beside its graph with no resizing or decoding", tracker, lambda _: tracker.detector.network(blob)
+    )
+
+    tracker = create_tracker(detector="facebook/detr-resnet-50", device="cpu", size=640)
+
+    @torch.no_grad()
+    def detr(image: np.ndarray, part: Any = tracker.detector) -> None:
+        outputs = part.model(**part.processor(images=image[..., ::-1].copy(), return_tensors="pt"))
+        part.processor.post_process_object_detection(outputs, 0.05, [image.shape[:2]])
+
+    compare("transformers' DETR, at 640 pixels", tracker, detr, 6)
