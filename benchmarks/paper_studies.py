@@ -8,6 +8,7 @@ import json
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 
 from mmdiffusiontrack import create_tracker
 from mmdiffusiontrack.apis import runs
@@ -127,7 +128,10 @@ class Study:
             )
         results = {}
         for sequence, frames in self.videos:
-            tracks = [to_tracks(tracker.track(head, *frame)) for frame in frames]
+            tracks = [
+                to_tracks(tracker.track(SimpleNamespace(fast=SimpleNamespace(track_head=head)), *frame))
+                for frame in frames
+            ]
             found = collect([TrackedFrame(n, 0, None, t, t.labels + 1) for n, t in enumerate(tracks, 1)])
             if changes.get("bytetrack"):  # on the same boxes
                 size = torch.tensor(read_image(sequence.images[0]).shape[1::-1], dtype=torch.float32)

@@ -14,7 +14,6 @@ model = dict(
         prefix="model.backbone.conv_encoder.model.",
     ),
     neck=dict(in_channels=[512, 1024, 2048]),
-    tracker=dict(link_probability=0.45),
 )
 
 pack = dict(type="mmdiffusiontrack.PackClip")

@@ -68,7 +68,9 @@ def find_tables(path: Path, kind: str) -> dict[str, Path]:
     """By sequence name: one file, a folder of `<sequence>.txt`, or sequence folders with `<kind>/<kind>.txt`."""
     if path.is_file():
         folder = sequence_folder(path)
-        return {folder.name if folder and path.stem == kind else path.stem: path}
+        # Labels beside a det.txt do not make a sequence of a user's working folder.
+        is_laid_out = folder and (path.absolute().parent != folder or kind == "gt" or (folder / "seqinfo.ini").exists())
+        return {folder.name if folder and is_laid_out and path.stem == kind else path.stem: path}
     if not path.is_dir():
         raise InputError(f"{path} does not exist.")
     folders = [path.absolute()] if is_sequence(path) else visible_entries(path)

@@ -18,6 +18,23 @@ def archives(tmp_path_factory):
     return {"wheel": next(folder.glob("*.whl")), "sdist": next(folder.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
 
 
+@pytest.mark.parametrize(("extra", "megabytes"), [("", 400), ("[video]", 600)])
+def test_a_light_install_is_small_and_tracks(archives, scenes, tmp_path, extra, megabytes):
+    def run(program, *arguments):
+        return subprocess.run(
+            [tmp_path / "env/bin" / program, *arguments], cwd=tmp_path, check=True, capture_output=True, text=True
+        ).stdout
+
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    run("pip", "install", f"{archives['wheel']}{extra}")
+    size = sum(path.stat().st_size for path in (tmp_path / "env").rglob("*") if path.is_file()) / 1e6
+    print(f"{extra or 'base'}: {size:.0f} MB")
+    assert size < megabytes and "torch" not in run("pip", "list")
+    options = ["--fov", "60", "--video"] if extra else ["--model", "trackflow"]
+    assert "in 8 frames" in run("mmdiffusiontrack", "track", scenes / "test/c", *options, "--out", "out")
+    assert not extra or "HOTA" in run("mmdiffusiontrack", "eval", scenes / "test/c", "out")
+
+
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
 def test_it_tracks_a_video_and_trains_a_config(archives, scenes, tmp_path, kind):
     def python(*arguments):
