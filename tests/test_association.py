@@ -126,4 +126,4 @@ def test_camera_motion_carries_tracks_through_a_jolt(source):
         )
         assert tracks.ids.tolist() == [1, 2, 3, 4, 5]
     with pytest.raises(InputError, match="affine"):
-        tracker.update(rows, camera_motion=np.eye(3))
+        tracker.update(rows, frame=texture, camera_motion=np.eye(3))

@@ -13,11 +13,12 @@ from mmengine import init_default_scope
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.io.conversion import convert_weights
-from mmdiffusiontrack.models.layers import fusion, inference
+from mmdiffusiontrack.models.layers import fusion
 from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime import fast_copies
 from mmdiffusiontrack.runtime.configs import load_config
 
 EXPECTED = {name: torch.tensor(value) for name, value in np.load(ROOT / "tests/data/authors_outputs.npz").items()}
@@ -70,10 +71,10 @@ def assert_close(actual, expected, tolerance):
 @pytest.mark.parametrize("path", ["plain", "fast"])
 def test_every_stage_matches(model, path, monkeypatch):
     if path == "fast":  # as at the paper's size: packed layers, and several uneven blocks
-        monkeypatch.setattr(inference, "PACK_FROM", 50_000)
+        monkeypatch.setattr(fast_copies, "PACK_FROM", 50_000)
         monkeypatch.setattr(fusion, "BLOCK_NUMBERS", 90_000)
         monkeypatch.setattr(fusion, "GROUP_NUMBERS", 20_000)
-        model = inference.inference_copy(model, torch.float32)
+        model = fast_copies.inference_copy(model, torch.float32)
     pyramid, stages = run(model)
     assert_close(torch.stack([level.mean((2, 3)) for level in pyramid]), EXPECTED["feature_means"], 1e-4)
     assert len(stages) == 6

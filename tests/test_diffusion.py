@@ -23,7 +23,7 @@ CANVAS = torch.tensor([400.0, 300.0])
 NO_SEEDS = torch.empty(0, 4)
 PAPER_PARTS = {
     "model.seed_head": None,
-    "model.tracker.type": "mmdiffusiontrack.DiffusionTracker",
+    "model.tracker": dict(_delete_=True, type="mmdiffusiontrack.DiffusionTracker"),
     "model.track_head.noise.type": "mmdiffusiontrack.CanvasNoise",
     "model.track_head.proposer": dict(type="mmdiffusiontrack.PaddedProposer", padding="gaussian"),
     "model.track_head.matcher.type": "mmdiffusiontrack.DynamicKMatcher",

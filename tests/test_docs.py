@@ -92,7 +92,8 @@ def test_commands_examples_and_links(page, desk, request):
         for path in re.findall(r"(?<= )(?:tools|configs)/\S+|^tools/\S+", line):  # these need whole data sets
             assert (ROOT / path).is_file()
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

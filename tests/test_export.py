@@ -1,13 +1,11 @@
 import json
 import pickle
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
-from conftest import ROOT, tiny_config, walkers
+from conftest import ROOT, fresh, tiny_config, walkers
 from test_cli import LAX, cli, refused
 
 from mmdiffusiontrack import InputError, create_distance_estimator, create_tracker
@@ -68,10 +66,10 @@ def test_the_graphs_equal_torch_at_any_size_and_number_of_boxes(tiny, shape, cou
 def test_an_exported_model_keeps_its_classes_and_needs_no_torch(tiny):
     code = f"""
 import sys, numpy, mmdiffusiontrack
-tracker = mmdiffusiontrack.create_tracker({str(tiny[1])!r}, classes=["Dog"], **{LAX})
+tracker = mmdiffusiontrack.create_tracker({str(tiny[1])!r}, **{LAX})
 tracks = tracker.update(frame=numpy.zeros((50, 90), numpy.uint8))
-print(*{{tracker.class_names[label] for label in tracks.labels}}, "torch" in sys.modules)"""
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "dog False\n"
+print(len(tracks) > 0, *tracker.class_names, "torch" in sys.modules)"""
+    assert fresh("-c", code) == "True cat dog fox False\n"
 
 
 def test_a_wrong_or_damaged_export_is_named(tiny, tmp_path):

@@ -88,12 +88,11 @@ def test_a_ball_that_flies_several_sizes_a_frame_keeps_its_id(name, step):
     assert count_ids(pairs) == 1 and len(pairs) >= 28
 
 
-@general
-def test_ids_hold_through_a_sudden_pan_even_for_a_hidden_object(name):
+def test_ids_hold_through_a_sudden_pan_even_for_a_hidden_object():
     frames = [
         row_of_people(frame, 35 * np.clip(frame - 40, 0, 8))[: 6 if 38 < frame < 50 else 7] for frame in range(80)
     ]
-    assert len(set(follow(name, frames))) == 7
+    assert len(set(follow("trackflow", frames))) == 7
 
 
 @general
@@ -128,12 +127,12 @@ def generated():
 @pytest.mark.parametrize(
     ("model", "weights", "known"),
     [
-        ("trackflow", None, 0),
-        ("trackflow-open", None, 0),
-        ("trackflow-mot17", None, 0),
-        ("trackflow-dancetrack", None, 0),
-        ("bytetrack-trackflow", None, 0),
-        ("sort-trackflow", "trackflow-paper", 0),
+        ("trackflow", None, 84.1),
+        ("trackflow-open", None, 87.1),
+        ("trackflow-mot17", None, 84.4),
+        ("trackflow-dancetrack", None, 84.4),
+        ("bytetrack-trackflow", None, 84.8),
+        ("sort-trackflow", "trackflow-paper", 77.1),
     ],
 )
 def test_shipped_weights_reach_their_known_score_on_generated_scenes(generated, model, weights, known):

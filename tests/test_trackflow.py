@@ -113,7 +113,7 @@ def test_the_papers_links_are_the_smaller_of_a_row_and_a_column_softmax():
 def test_the_papers_filter_is_the_textbook_one():
     variances, period = torch.tensor([[0.01, 0, 0.004]]), torch.tensor([[0.1]])
     box, zeros = torch.tensor([[10.0, 20, 30, 40]]), torch.zeros(1, 4)
-    track = paper.Track(zeros, box, zeros, zeros, variances, period * 0, torch.zeros(1, 2 * paper.STEP_WIDTH))
+    track = paper.FilteredTrack(zeros, box, zeros, zeros, variances, period * 0, torch.zeros(1, 2 * paper.STEP_WIDTH))
     mean, covariance, transition = np.array([10.0, 0]), np.diag([0.01, 0.004]), np.array([[1, 1], [0, 1]])
     for x in (12.0, 15, 16.5):
         track = paper._corrected(paper._predicted(track, period, period), torch.tensor([[x, 20, 30, 40, 1]]), period)

@@ -139,8 +139,7 @@ def test_each_paper_config_trains_and_tests_when_narrowed(benchmarks, path, tmp_
     monkeypatch.chdir(benchmarks)
     config = configs.load_config(path, work_dir=str(tmp_path))
     for loader in (config.train_dataloader, config.val_dataloader, config.test_dataloader):
-        steps = loader.dataset.pipeline if loader else []
-        for step in (each for outer in steps for each in (outer, *outer.get("transforms", ()))):
+        for step in loader.dataset.pipeline if loader else []:
             if "size" in step:
                 assert step.size == ((1440, 800) if "mot17" in path.stem else (1600, 896))
                 step.size = (160, 96)

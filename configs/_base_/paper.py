@@ -45,7 +45,8 @@ train_pipeline = [
     pack,
 ]
 test_pipeline = [
-    dict(load, transforms=[dict(type="mmdiffusiontrack.Letterbox", size=size)]),
+    dict(load, transforms=[]),
+    dict(type="mmdiffusiontrack.Letterbox", size=size),
     dict(pack, with_instances=True),
 ]
 

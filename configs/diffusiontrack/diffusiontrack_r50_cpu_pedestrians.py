@@ -14,6 +14,7 @@ model = dict(
         prefix="model.backbone.conv_encoder.model.",
     ),
     neck=dict(in_channels=[512, 1024, 2048]),
+    tracker=dict(detection_score=0.3),
 )
 
 pack = dict(type="mmdiffusiontrack.PackClip")
@@ -89,10 +90,8 @@ test_dataloader = dict(
         half="second",
         test_mode=True,
         pipeline=[
-            dict(
-                type="mmdiffusiontrack.LoadClip",
-                transforms=[dict(type="mmdiffusiontrack.Letterbox", size=test_size, divisor=32)],
-            ),
+            dict(type="mmdiffusiontrack.LoadClip", transforms=[]),
+            dict(type="mmdiffusiontrack.Letterbox", size=test_size, divisor=32),
             dict(pack, with_instances=True),
         ],
     ),

@@ -24,6 +24,7 @@ model = dict(
         num_proposals=32,
         fusion=dict(dynamic_channels=8),
     ),
+    tracker=dict(camera_motion="frames"),  # the scenes' camera moves
 )
 
 load = dict(type="mmdiffusiontrack.LoadClip")
@@ -54,7 +55,8 @@ test_dataloader = dict(
         data_root=data_root + "test",
         test_mode=True,
         pipeline=[
-            dict(load, transforms=[dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32)]),
+            dict(load, transforms=[]),
+            dict(type="mmdiffusiontrack.Letterbox", size=(320, 192), divisor=32),
             dict(pack, with_instances=True),
         ],
     ),

@@ -3,7 +3,7 @@ Collections:
     Paper:
       Title: "DiffusionTrack: Diffusion Model for Multi-Object Tracking"
       URL: https://arxiv.org/abs/2308.09905
-    README: docs/models.md
+    README: configs/diffusiontrack/README.md
 
 Models:
   - Name: diffusiontrack

@@ -3,7 +3,7 @@ Collections:
     Paper:
       Title: "TrackFlow: Multi-Object Tracking with Normalizing Flows"
       URL: https://arxiv.org/abs/2308.11513
-    README: docs/models.md
+    README: configs/distsynth/README.md
 
 Models:
   - Name: distsynth

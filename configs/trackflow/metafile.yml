@@ -3,7 +3,7 @@ Collections:
     Paper:
       Title: "TrackFlow: Multi-Object Tracking with Normalizing Flows"
       URL: https://arxiv.org/abs/2308.11513
-    README: docs/models.md
+    README: configs/trackflow/README.md
 
 Models:
   - Name: trackflow
@@ -14,11 +14,33 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half
         Metrics:
-          HOTA: 68.2
+          HOTA: 70.6
       - Task: Multiple Object Tracking
         Dataset: DanceTrack val
         Metrics:
-          HOTA: 61.4
+          HOTA: 65.4
+  - Name: trackflow-open
+    In Collection: TrackFlow
+    Config: configs/trackflow/trackflow_open.py
+    Weights: mmdiffusiontrack/weights/trackflow-open.onnx
+    Results:
+      - Task: Multiple Object Tracking
+        Dataset: MOT17 val-half
+        Metrics:
+          HOTA: 66.9
+      - Task: Multiple Object Tracking
+        Dataset: DanceTrack val
+        Metrics:
+          HOTA: 60.4
+  - Name: trackflow-paper
+    In Collection: TrackFlow
+    Config: configs/trackflow/trackflow_paper.py
+    Weights: mmdiffusiontrack/weights/trackflow-paper.onnx
+    Results:
+      - Task: Multiple Object Tracking
+        Dataset: MOT17 val-half, in ByteTrack
+        Metrics:
+          HOTA: 68.4
   - Name: trackflow-mot17
     In Collection: TrackFlow
     Config: configs/trackflow/trackflow_mot17.py
@@ -27,7 +49,7 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half
         Metrics:
-          HOTA: 69.5
+          HOTA: 70.7
   - Name: trackflow-dancetrack
     In Collection: TrackFlow
     Config: configs/trackflow/trackflow_dancetrack.py
@@ -36,4 +58,4 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: DanceTrack val
         Metrics:
-          HOTA: 62.1
+          HOTA: 68.0

@@ -49,7 +49,7 @@ class LoadClip(BaseTransform):
     """Read each frame's image, unless the clip has them, and its boxes to learn.
 
     Args:
-        transforms: Follow at once. mmdet's `inference_mot` runs only these, and the pipeline's last step.
+        transforms: Follow at once. mmdet's `inference_mot` needs this key in a test pipeline's first step.
     """
 
     def __init__(self, transforms: Sequence[dict[str, Any]] = ()) -> None:

@@ -68,9 +68,7 @@ def find_tables(path: Path, kind: str) -> dict[str, Path]:
     """By sequence name: one file, a folder of `<sequence>.txt`, or sequence folders with `<kind>/<kind>.txt`."""
     if path.is_file():
         folder = sequence_folder(path)
-        # Labels beside a det.txt do not make a sequence of a user's working folder.
-        is_laid_out = folder and (path.absolute().parent != folder or kind == "gt" or (folder / "seqinfo.ini").exists())
-        return {folder.name if folder and is_laid_out and path.stem == kind else path.stem: path}
+        return {folder.name if folder and path.stem == kind else path.stem: path}
     if not path.is_dir():
         raise InputError(f"{path} does not exist.")
     folders = [path.absolute()] if is_sequence(path) else visible_entries(path)
@@ -87,7 +85,11 @@ def sequence_folder(table: Path) -> Path | None:
     """The sequence folder that a labels or detections file lies in, if any."""
     parent = table.absolute().parent
     folder = parent.parent if parent.name in ("det", "gt") else parent
-    return folder if is_sequence(folder) else None
+    # A gt.txt beside the detections does not make a sequence of a user's working folder and its pictures.
+    is_loose = (
+        folder == parent and table.stem != "gt" and not any((folder / n).exists() for n in ("seqinfo.ini", "img1"))
+    )
+    return folder if is_sequence(folder) and not is_loose else None
 
 
 def _described_by(name: str, detections: Path) -> Source:

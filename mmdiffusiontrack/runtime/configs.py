@@ -73,6 +73,6 @@ def class_names(config: Config, model: Any) -> Sequence[str] | None:
 
 def canvas_size(steps: list[dict[str, Any]]) -> tuple[int, int] | None:
     """Width and height, if a test pipeline does no more than to load, letterbox and pack."""
-    steps = [each for step in steps for each in (step, *step.get("transforms", ()))]
     is_plain = [step["type"].rpartition(".")[2] for step in steps] == ["LoadClip", "Letterbox", "PackClip"]
+    is_plain = is_plain and not steps[0].get("transforms")
     return steps[1]["size"] if is_plain else None

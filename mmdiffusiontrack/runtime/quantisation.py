@@ -25,8 +25,8 @@ def _rounded(model: onnx.ModelProto) -> list[str]:
     return [model.graph.input[0].name, *(name for name in computed if name not in passing)]
 
 
-def measure_ranges(model: onnx.ModelProto, images: list[np.ndarray]) -> np.ndarray:
-    """(tensors, 2) the typical least and greatest values on `images`, each (3, H, W), for `quantised`."""
+def measure_ranges(model: onnx.ModelProto, images: np.ndarray) -> np.ndarray:
+    """(tensors, 2) the typical least and greatest values on `images` (B, 3, H, W), for `quantised`."""
     probe, names = onnx.ModelProto(), _rounded(model)
     probe.CopyFrom(model)
     del probe.graph.output[:]

@@ -1,4 +1,4 @@
-"""After `mim install .` into an OpenMMLab environment with compiled mmcv. Run by `make test-mmcv`."""
+"""After `mim install '.[train]'` into an OpenMMLab environment with compiled mmcv. Run by `make test-mmcv`."""
 
 import subprocess
 import sys
@@ -47,6 +47,7 @@ def test_the_command_tracks_frames(scenes, tmp_path):
 
 def test_mim_lists_trains_and_tests(scenes, tmp_path):
     assert "mmdiffusiontrack" in python("-m", "mim", "list", cwd=tmp_path)
+    assert "trackflow-open" in python("-m", "mim", "search", "mmdiffusiontrack", "--display-width", 200, cwd=tmp_path)
     (tmp_path / "mine.py").write_text(f"_base_ = 'mmdiffusiontrack::{TINY}'\ntrain_cfg = dict(max_iters=2)")
     options = ["--gpus", 0, "--work-dir", "run", "--cfg-options", f"data_root={scenes}"]
     python("-m", "mim", "train", "mmdiffusiontrack", "mine.py", *options, cwd=tmp_path)

@@ -72,25 +72,26 @@ class Int8HubBackbone(HubBackbone):
     def __init__(self, int8: bool = True, **options: Any) -> None:
         super().__init__(**options)
         require(*["onnx"] * int8, extra="train")
-        self.int8, self._images = int8, list[Any]()
+        self.int8 = int8
         # The input, the pool, each convolution and each sum.
         count = 2 + sum(
             isinstance(module, nn.Conv2d) or hasattr(module, "downsample") for module in self.network.modules()
         )
         self.register_buffer("ranges", torch.zeros(count, 2))
         self.register_buffer("measured", torch.tensor(0))
+        self._exact: Any = None  # the graph in floats, for measuring
         self._rounded: OnnxNetwork | None = None
         self.register_load_state_dict_post_hook(_forget_graph)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_rounded": None}
+        return vars(self) | {"_exact": None, "_rounded": None}
 
     @property
     def keeps_precision(self) -> bool:
         return self.int8 and (self.ranges.is_cpu or bool(self.measured < self.CALIBRATION_IMAGES))
 
     def int8_graph(self) -> Any:
-        if self.measured < self.CALIBRATION_IMAGES:
+        if not self.measured:
             raise InputError("This backbone's ranges were not measured in training. Set model.backbone.int8=False.")
         from mmdiffusiontrack.runtime.quantisation import quantised
 
@@ -111,19 +112,19 @@ class Int8HubBackbone(HubBackbone):
             self._calibrate(images)
             maps = super().forward(images.float())
         else:
+            self._exact = None
             rounded = self._rounded = self._rounded or OnnxNetwork(self._graph_content(), "cpu")
             levels = zip(*(rounded(image[None].numpy()) for image in images.float().contiguous()), strict=True)
             maps = tuple(torch.cat([*map(torch.from_numpy, level)]) for level in levels)
         return tuple(level.to(images.dtype) for level in maps)
 
     def _calibrate(self, images: Tensor) -> None:
-        self._images += list(images.float().contiguous().cpu().numpy())
-        if len(self._images) >= self.CALIBRATION_IMAGES:
-            from mmdiffusiontrack.runtime.quantisation import measure_ranges
+        from mmdiffusiontrack.runtime.quantisation import measure_ranges
 
-            self.ranges.copy_(torch.from_numpy(measure_ranges(self._float_graph(), self._images)))
-            self.measured += len(self._images)
-            self._images = []
+        self._exact = self._exact or self._float_graph()
+        found = measure_ranges(self._exact, images.float().contiguous().cpu().numpy())
+        self.measured += len(images)
+        self.ranges.lerp_(self.ranges.new_tensor(found), len(images) / int(self.measured))
 
     def _graph_content(self) -> bytes:
         """Making it takes seconds, so that of a trained model is kept in the cache."""

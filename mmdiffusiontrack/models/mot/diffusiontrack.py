@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from mmdet.models.mot import BaseMOTModel
@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from mmdiffusiontrack.detectors.diffusion import DiffusionDetector
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
+from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.models.data_preprocessor import normalised
 from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
 from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.runtime.configs import canvas_size, test_pipeline
 from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 from mmdiffusiontrack.runtime.networks import TorchNetwork
 from mmdiffusiontrack.structures import ClassNames
@@ -106,7 +108,7 @@ class DiffusionTrack(BaseMOTModel):
         if len(data_samples) != 1:
             raise InputError(f"Tracking takes one video at a time, but the batch size is {len(data_samples)}.")
         for image, frame in zip(inputs[0], data_samples[0].video_data_samples, strict=True):
-            cells, levels, seeds = self._encode(image[None])
+            cells, levels, seeds = self._encode(image[None] if "scale_factor" in frame else self._letterboxed(frame))
             frame.pred_track_instances = self.tracker.track(self, FeatureTable(cells, levels), seeds, frame, **kwargs)
         return data_samples
 
@@ -131,6 +133,14 @@ class DiffusionTrack(BaseMOTModel):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_fast_parts": None}
+
+    def _letterboxed(self, frame: DetDataSample) -> Tensor:
+        """mmdet's `inference_mot` runs only a pipeline's first and last steps, and leaves the config on the model."""
+        if not (size := canvas_size(test_pipeline(cast(Any, self).cfg))):
+            raise InputError("For inference_mot, a test pipeline must be LoadClip, Letterbox and PackClip.")
+        canvas, scale = letterbox(frame.image, size, divisor=32)
+        frame.set_metainfo({"scale_factor": scale, "batch_input_shape": canvas.shape[:2]})
+        return normalised(self.data_preprocessor, torch.from_numpy(canvas).to(self.fast.device))
 
     def _encode(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fast = self.fast

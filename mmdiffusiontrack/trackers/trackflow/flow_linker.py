@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mmdiffusiontrack.io.limits import MAX_CANDIDATE_PAIRS
 from mmdiffusiontrack.structures import Detections, Frame, Tracks
 from mmdiffusiontrack.trackers.assignment import assign
 from mmdiffusiontrack.trackers.boxes import overlapping
@@ -124,8 +125,11 @@ class FlowLinker(Linker):
 def _are_copies(observed: Observed, columns: np.ndarray) -> np.ndarray:
     """Which of the detections `columns` repeat a stronger one. The network sees that only through their tracks."""
     found, are_copies = observed.rows, np.zeros(len(columns), bool)
-    rows, others = overlapping(found[columns], found, COPY_IOU)
-    own = columns[rows]
-    is_weaker = (found[own, 4] < COPY_SCORE * found[others, 4]) & (observed.labels[own] == observed.labels[others])
-    are_copies[rows[is_weaker]] = True
+    weak = np.flatnonzero(found[columns, 4] < COPY_SCORE * found[:, 4].max())
+    block = MAX_CANDIDATE_PAIRS // len(found)  # so that no pile is refused, now that the frame is half done
+    for part in (weak[start : start + block] for start in range(0, len(weak), block)):
+        rows, others = overlapping(found[columns[part]], found, COPY_IOU)
+        own = columns[part[rows]]
+        is_weaker = (found[own, 4] < COPY_SCORE * found[others, 4]) & (observed.labels[own] == observed.labels[others])
+        are_copies[part[rows[is_weaker]]] = True
     return are_copies
