@@ -58,14 +58,17 @@ def main() -> None:
     parser.add_argument("--camera-motion", action="store_true", help="give the trackers the camera motion files")
     parser.add_argument("--trials", type=int, help="try only the first few settings")
     parser.add_argument("--weights", help="for the wrapped trackers, such as trackflow-paper")
+    parser.add_argument("--offline", action="store_true")
+    parser.add_argument("--detect-every", type=int, default=1)
     args = parser.parse_args()
 
     for data_set in args.sets:
         videos = common.load(args.data, data_set, args.camera_motion)
         for model in (model for model in args.models if FITTED_TO.get(model, data_set) == data_set):
-            weights = {"weights": args.weights} if args.weights and model.endswith("-trackflow") else {}
+            options = {"weights": args.weights} if args.weights and model.endswith("-trackflow") else {}
+            options |= {} if model in common.PEERS else {"offline": args.offline, "detect_every": args.detect_every}
             grid = GRIDS.get(model, [{}])[: args.trials]
-            scores = [common.hota(common.run(common.make(model, **weights, **settings), videos)) for settings in grid]
+            scores = [common.hota(common.run(common.make(model, **options, **settings), videos)) for settings in grid]
             print(
                 f"{data_set:11}{model:22} default {scores[0]:.2f}  best {max(scores):.2f}  all",
                 *(f"{s:.2f}" for s in scores),

@@ -42,7 +42,7 @@ def draw(scores: dict[str, dict[str, float]], peers: dict[str, dict[str, float]]
     figure, axes = plt.subplots(figsize=(8.5, 6), layout="constrained")
     for peer, marker in zip(peers[rows[0]], "s^vD<>", strict=True):
         behind = np.maximum([peers[row][peer] for row in rows] - best, -14.7)
-        axes.scatter(behind, rows, 22, "none", marker, edgecolors="0.45", label=peer)
+        axes.scatter(behind, rows, 22, "none", marker=marker, edgecolors="0.45", label=peer)
     for (model, ours), colour in zip(scores.items(), ("#0b62d6", "#e8890c", "#2a9d5c"), strict=False):
         axes.scatter([ours[row] for row in rows] - best, rows, 55, colour, label=model, zorder=3)
     axes.axvline(0, color="0.2", linewidth=0.8)

@@ -4,14 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from mmdiffusiontrack.classes import as_names, labels_of
+from mmdiffusiontrack.cues.appearance import AppearanceCue
 from mmdiffusiontrack.cues.cue import Cue
 from mmdiffusiontrack.detectors.detector import Detector
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.shipped import FLOWS
+from mmdiffusiontrack.offline.witness import Witness
 from mmdiffusiontrack.pipeline import Tracker
 from mmdiffusiontrack.trackers.class_rules import ClassRules
 from mmdiffusiontrack.trackers.coasting import Coaster, CoastingSettings
 from mmdiffusiontrack.trackers.linker import GivenIds, Linker
+from mmdiffusiontrack.trackers.recogniser import Recogniser
 from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowLinker
 
 OUR_TRACKER = "mmdiffusiontrack.TrackFlowTracker"
@@ -58,7 +61,9 @@ def assemble(
     if given.keys() & {"intrinsics", "field_of_view"}:
         preset |= {"intrinsics": None, "field_of_view": None}
     options = preset | given
-    classes, groups, colours = (options.pop(name, None) for name in ("classes", "class_groups", "colours"))
+    classes, groups = options.pop("classes", None), options.pop("class_groups", None)
+    appearance, colours = options.pop("appearance", None), options.pop("colours", None)
+    every, is_offline = options.pop("detect_every", 1), options.pop("offline", False)
     names = as_names(options.pop("class_names", None)) or (detector.names if detector else {})
     cues = _distance_cues(options, device, engine)
     rules = ClassRules(classes, groups, needs_names=bool(cues))
@@ -79,7 +84,7 @@ def assemble(
         config = dict(tracker if isinstance(tracker, dict) else tracker_config(tracker))
         if config["type"] == OUR_TRACKER:
             chosen = config if "tracker" in given or "weights" not in options else {}
-            linker = _flow_linker(config | options | chosen | own, detector, coaster)
+            linker = _flow_linker(config | options | chosen | own, is_offline, detector, coaster)
         else:
             from mmdiffusiontrack.trackers.sample_linker import SampleLinker
 
@@ -89,20 +94,21 @@ def assemble(
         from mmdiffusiontrack.cues.camera import CameraCue
 
         cues.append(CameraCue())
-    if colours and "appearance" in linker.cues:
-        from mmdiffusiontrack.cues.colours import ColourCue
+    if colours is not None and "appearance" not in given:
+        appearance = "colours" if colours else "none"
+    if appearance not in ("none", False) and (appearance or "appearance" in linker.cues):
+        cues.append(AppearanceCue(None if appearance is True else appearance, device))
+    recogniser = Recogniser() if "appearance" in linker.cues or appearance not in (None, "none", False) else None
+    return Tracker(linker, fps, detector, cues, coaster, rules, names, recogniser, every, is_offline)
 
-        cues.append(ColourCue())
-    return Tracker(linker, fps, detector, cues, coaster, rules, names)
 
-
-def _flow_linker(config: dict[str, Any], *parts: Any) -> FlowLinker:
+def _flow_linker(config: dict[str, Any], is_offline: bool, *parts: Any) -> FlowLinker:
     """`parts` have taken their own settings, which the message on an unknown one lists too."""
     del config["type"]
     if unknown := config.keys() - FlowLinker.OPTIONS:
         known = [*FlowLinker.OPTIONS, *(name for part in parts if part for name in vars(part.settings))]
         raise InputError(f"This tracker has no setting {', '.join(sorted(unknown))}, only {', '.join(known)}.")
-    return FlowLinker(**config)
+    return (Witness if is_offline else FlowLinker)(**config)
 
 
 def _distance_cues(options: dict[str, Any], device: str | None, engine: str | None) -> list[Cue]:

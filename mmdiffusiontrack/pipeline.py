@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from copy import copy
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.clock import Clock
+from mmdiffusiontrack.clock import Clock, check_time
 from mmdiffusiontrack.cues.cue import Cue
 from mmdiffusiontrack.detectors.detector import Detector
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import DetectionChecker, as_camera_motion, check_fps, per_detection
 from mmdiffusiontrack.io.foreign import as_detections, image_in
+from mmdiffusiontrack.offline.journal import Journal
 from mmdiffusiontrack.structures import ClassNames, Detections, Frame, Tracks
 from mmdiffusiontrack.trackers.class_rules import ClassRules
 from mmdiffusiontrack.trackers.coasting import Coaster
+from mmdiffusiontrack.trackers.extrapolation import Extrapolator
 from mmdiffusiontrack.trackers.linker import Linker
+from mmdiffusiontrack.trackers.recogniser import Recogniser
 
 NOT_GIVEN: Any = object()  # unlike None, which is a frame in which nothing was detected
 
@@ -24,6 +28,7 @@ class Tracker:
     """Tracks one video at a time, frame by frame. `create_tracker` makes one."""
 
     image_size: tuple[float, float] | None = None  # width and height, in place of the frames' own
+    _size: tuple[float, float] | None = None  # the last frame's
     clip_boxes = False  # whether to report only the part of a box that is in the image
 
     def __init__(
@@ -35,18 +40,39 @@ class Tracker:
         coaster: Coaster | None = None,
         class_rules: ClassRules | None = None,
         names: ClassNames | None = None,
+        recogniser: Recogniser | None = None,
+        detect_every: int = 1,
+        offline: bool = False,
     ) -> None:
+        if not isinstance(detect_every, Integral) or detect_every < 1:
+            raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}.")
         self.detector, self.cues, self.linker, self.coaster = detector, list(cues), linker, coaster
         self.fps, self.class_rules, self.names = check_fps(fps), class_rules or ClassRules(), names or {}
-        self.needs_frames = bool(detector or cues or linker.needs_images)
+        self.recogniser, self.detect_every = recogniser, int(detect_every)
+        self.extrapolator, self.journal = Extrapolator() if detect_every > 1 else None, Journal() if offline else None
+        self.needs_frames = bool(detector or linker.needs_images or any(not cue.is_optional for cue in cues))
         self.reset()
 
     def reset(self) -> None:
         """Forget everything but the names of the classes, before another video."""
-        self.clock, self._check = Clock(), DetectionChecker()
-        for part in (self.detector, *self.cues, self.class_rules, self.linker, self.coaster):
+        self.time: float | None = None  # of the last frame, in seconds
+        self.clock, self._check, self._count = Clock(), DetectionChecker(), 0
+        parts = self.class_rules, self.linker, self.recogniser, self.coaster, self.extrapolator, self.journal
+        for part in (self.detector, *self.cues, *parts):
             if part is not None:
                 part.reset()
+
+    def uses_frames(self) -> bool:
+        """Whether it would look at images, if it got them."""
+        return self.needs_frames or any(cue.is_usable() for cue in self.cues)
+
+    def finish(self) -> list[Tracks]:
+        """With `offline`: the tracks of each frame so far, in the light of them all. The tracker starts afresh."""
+        if self.journal is None:
+            raise InputError("finish() is for a tracker that was created with offline=True.")
+        results, size = self.journal.tracks(self.linker, self.detect_every), self._size
+        self.reset()
+        return [self._clipped(tracks, size) for tracks in results]
 
     @property
     def class_names(self) -> tuple[str, ...] | None:
@@ -68,6 +94,8 @@ class Tracker:
     ) -> Tracks:
         """Track the next frame. Bad input raises InputError and leaves the tracker as it was.
 
+        With `detect_every`, the frames in between are predicted, and need neither detections nor an image.
+
         Args:
             detections: (N, 5) x1 y1 x2 y2 in pixels and a score from 0 to 1; (N, 6) with a class; or a result of
                 supervision, ultralytics, transformers or mmdet. None is the same as no rows.
@@ -81,7 +109,14 @@ class Tracker:
             prepared: What the detector's `prepare` gave for this frame, if it ran ahead.
         """
         if time is None:
-            time = self.clock.time + 1 / self.fps if self.clock.period else 0.0
+            time = 0.0 if self.time is None else self.time + 1 / self.fps
+        if camera_motion is not None:
+            camera_motion = as_camera_motion(camera_motion)
+        if self.extrapolator:
+            check_time(time, self.time)
+            if self._count % self.detect_every:
+                return self._reported(self.extrapolator.predict(time, camera_motion), self._size)
+            camera_motion = self.extrapolator.since_detection(camera_motion)
         given = {name: values for name, values in cues.items() if values is not None} if cues else {}
         if distances is not None:
             given["distance"] = distances
@@ -101,40 +136,45 @@ class Tracker:
         view.prepared = self.detector.prepare(view.image) if prepared is None else prepared
         found = self.detector(view, self.coaster.priors(view) if self.coaster else None)
         found.names = self.names if found.names.keys() <= self.names.keys() else {**found.names, **self.names}
-        tracks = self._track(view, found)
-        tracks.detection_indices = np.full(len(tracks), -1)
-        return tracks
+        return self._track(view, found)
 
-    def _view(self, image: Any, time: float, camera_motion: Any) -> Frame:
-        frame = Frame(self.clock.at(time, self.fps), None, self.image_size)
+    def _view(self, image: Any, time: float, camera_motion: np.ndarray | None) -> Frame:
+        frame = Frame(self.clock.at(time, self.fps / self.detect_every), None, self.image_size, camera_motion)
         if image is not None:
-            if self.needs_frames:
+            if self.uses_frames():
                 from mmdiffusiontrack.io.images import as_bgr  # needs OpenCV, which tracking on boxes does without
 
                 image = frame.image = as_bgr(image)
             if frame.size is None and len(shape := getattr(image, "shape", ())) > 1:
                 frame.size = shape[1::-1]  # type: ignore[assignment]
-        elif self.cues:
-            raise InputError(f"{self.cues[0].title} needs each frame's image. Pass it as `frame`.")
+        elif self.needs_frames and (needy := [cue.title for cue in self.cues if not cue.is_optional]):
+            raise InputError(f"{needy[0]} needs each frame's image. Pass it as `frame`.")
         if self.clip_boxes and frame.size is None:
             raise InputError("clip_boxes needs the frames, or image_size=(width, height).")
-        if camera_motion is not None:
-            frame.camera_motion = as_camera_motion(camera_motion)
         return frame
 
     def _track(self, frame: Frame, found: Detections) -> Tracks:
         kept = self.class_rules.select(found, self._check(found.rows, self.linker.min_score))
         if is_subset := len(kept) < len(found.rows):
             found = found.take(kept)
-        cues = [copy(cue) for cue in self.cues]  # so that a refusal leaves them as they were
-        for cue in cues:
-            cue.measure(frame, found)
+        cues = self.cues
+        if frame.image is not None:
+            cues = [copy(cue) for cue in cues]  # so that a refusal leaves them as they were
+            for cue in cues:
+                cue.measure(frame, found)
         labels, found.labels = found.labels, self.class_rules.linked_labels(found.labels)
         tracks = self.linker.update(frame, found)
-        self.clock, self.cues = frame.clock, cues
+        self.clock, self.cues, self._size = frame.clock, cues, frame.size
         if found.is_labelled:
             self.names = found.names
+        if self.journal:
+            self.journal.add(
+                frame, found, labels, np.full(len(kept), -1) if self.detector else kept, self.linker, tracks
+            )
 
+        if self.recogniser and (self.recogniser.objects or "appearance" in found.cues):
+            visits = self.recogniser.follow(frame.clock, tracks.ids, found, tracks.detection_indices)
+            tracks.ids = np.array([visit.name for visit in visits], int)
         if labels is not found.labels:
             self.class_rules.vote(tracks, labels)
         if self.coaster:
@@ -143,9 +183,22 @@ class Tracker:
             indices, tracks.is_metric = tracks.detection_indices, found.is_metric
             tracks.distances = np.append(found.cues["distance"], np.nan)[indices]  # a hidden object has none
             tracks.deviations = None if found.deviations is None else np.append(found.deviations, np.nan)[indices]
-        if is_subset and not self.detector:
+        if self.detector:
+            tracks.detection_indices = np.full(len(tracks), -1)
+        elif is_subset:
             tracks.detection_indices = kept[tracks.detection_indices]
-        if self.clip_boxes:
-            tracks.bboxes = tracks.bboxes.clip(0, np.tile(frame.size or (), 2))
         tracks.time, tracks.names = frame.clock.time, found.names
+        if self.extrapolator:
+            self.extrapolator.observe(tracks)
+        return self._reported(tracks, frame.size)
+
+    def _reported(self, tracks: Tracks, size: tuple[float, float] | None) -> Tracks:
+        self.time, self._count = tracks.time, self._count + 1
+        if self.journal:
+            self.journal.times.append(tracks.time)
+        return self._clipped(tracks, size) if self.clip_boxes else tracks
+
+    def _clipped(self, tracks: Tracks, size: tuple[float, float] | None) -> Tracks:
+        if self.clip_boxes and size:
+            tracks.bboxes = tracks.bboxes.clip(0, np.tile(size, 2))
         return tracks

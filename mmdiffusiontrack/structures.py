@@ -32,6 +32,7 @@ class Detections:
     deviations: np.ndarray | None = None  # (N,) of the cue "distance"
     is_metric: bool = True
     ids: np.ndarray | None = None  # (N,) from a model that links its own boxes
+    cover: np.ndarray | None = None  # (N,) kept by `cover_of`
 
     def take(self, indices: np.ndarray) -> "Detections":
         cues = {name: values[indices] for name, values in self.cues.items()}

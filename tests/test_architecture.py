@@ -13,7 +13,7 @@ LAYERS = [
     {"models", "integrations"},
     {"assembly"},
     {"pipeline"},
-    {"detectors", "cues"},
+    {"detectors", "cues", "offline"},
     {"trackers"},
     {"runtime"},
     {"io", "ops"},

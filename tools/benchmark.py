@@ -12,9 +12,9 @@ from pathlib import Path
 
 # Each part is a function in a module of `timing`.
 MODULES = {
-    "boxes": ("commands", "trackers", "wrappers", "lengths"),
+    "boxes": ("commands", "trackers", "wrappers", "lengths", "offline"),
     "frames": ("media", "models", "videos"),
-    "detectors": ("overhead",),
+    "detectors": ("overhead", "skipping", "appearance"),
     "networks": ("paper", "precision", "distance", "tools"),
 }
 PARTS = {part: module for module, parts in MODULES.items() for part in parts}

@@ -3,7 +3,8 @@ _base_ = ["default_runtime.py"]
 
 data_root = "data/"
 
-model = dict(type="mmdiffusiontrack.TrackFlow", cues=["distance", "appearance"])
+# The shipped weights have a second cue's input, which is never given. Looks are weighed outside of the network.
+model = dict(type="mmdiffusiontrack.TrackFlow", cues=["distance", "spare"])
 
 train_dataloader = dict(
     batch_size=1,
@@ -12,7 +13,7 @@ train_dataloader = dict(
     dataset=dict(type="mmdiffusiontrack.AssociationDataset", streams=28, steps=10, batches=1000),
 )
 unchanged_clips = dict(skip_frames=0, retime=0, reverse=0, stretch=0, shake=0, crop=0, forget_leavers=0, hide=0)
-unchanged_clips.update(degrade=0, rescore=0, any_detector=0, compensate=0, distance=0, appearance=0)
+unchanged_clips.update(degrade=0, rescore=0, any_detector=0, compensate=0, distance=0)
 val_dataloader = dict(
     train_dataloader, dataset=dict(type="mmdiffusiontrack.AssociationDataset", batches=30, clips=unchanged_clips)
 )

@@ -36,7 +36,6 @@ model = dict(
     # DETR gives false alarms 0.9 and real objects 0.99. This spreads them as other detectors do.
     score_exponent=16,
     nms_thr=0.7,
-    colours=True,
     tracker=dict(type="mmdiffusiontrack.TrackFlowTracker", weights="trackflow", camera_motion="frames"),
 )
 

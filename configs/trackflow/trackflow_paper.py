@@ -15,7 +15,7 @@ train_dataloader = dict(
         streams=32,
         steps=1,
         batches=2000,
-        clips=dict(skip_frames=0.1, retime=0.1, shake=0.15, any_detector=0, rescore=0, compensate=0, appearance=0),
+        clips=dict(skip_frames=0.1, retime=0.1, shake=0.15, any_detector=0, rescore=0, compensate=0),
     )
 )
 train_cfg = dict(max_epochs=3)

@@ -47,7 +47,7 @@ def create_tracker(
         image_size: Width and height, for updates that give no frame. Without either, the border is inferred.
         clip_boxes: Whether to report only the part of each box that is in the image.
         options: `tracker`, `classes`, `class_names`, `class_groups`, `distances`, `intrinsics`, `field_of_view`,
-            and the settings of the detector and the tracker. See docs/api.md.
+            `appearance`, `detect_every`, `offline`, and the settings of the detector and the tracker. See docs/api.md.
     """
     options = {name: value for name, value in options.items() if value is not None or name not in _UNSET_BY_NONE}
     if model is not None and finds_objects(model):

@@ -42,6 +42,8 @@ def export(
     network = configs.build_model(config, checkpoint or weights, "cpu")
     if isinstance(network, FlowNetwork) and not network.scene_clusters:
         return _write_flow(export_flow(network), out)
+    if hasattr(network, "as_onnx"):
+        return _write_file(network.as_onnx(), out / "embedder.onnx")
     kind, graphs, facts = trace_model(network, config)
     return _write_folder(kind, joined_encoder(graphs), facts, out)
 
@@ -76,6 +78,10 @@ def _write_folder(kind: str, graphs: dict[str, bytes], facts: dict[str, Any], ou
 
 
 def _write_flow(graph: bytes, out: Path) -> Path:
-    with whole_file(out / "trackflow.onnx") as partial:
+    return _write_file(graph, out / "trackflow.onnx")
+
+
+def _write_file(graph: bytes, path: Path) -> Path:
+    with whole_file(path) as partial:
         partial.write_bytes(graph)
-    return out / "trackflow.onnx"
+    return path

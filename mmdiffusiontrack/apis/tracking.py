@@ -1,6 +1,6 @@
 """Running a tracker over a whole source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -42,6 +42,7 @@ class SequenceRun:
         camera_motion: A file of camera motion.
         wants_images: Whether to read the frames even if the tracker does not need them.
         every_frame: Whether to yield even the frames of a long run without detections.
+        watch: Passes on the frames on their way to the tracker, and may show the progress.
     """
 
     tracker: Tracker
@@ -50,15 +51,20 @@ class SequenceRun:
     camera_motion: Path | None = None
     wants_images: bool = False
     every_frame: bool = False
+    watch: Callable[[Iterator[Tick]], Iterator[Tick]] = iter
 
     def __post_init__(self) -> None:
         source, self._frames = self.source, None
-        if self.wants_images or self.tracker.needs_frames:
+        if self.tracker.journal and source.is_live:
+            raise InputError("Tracking offline needs a whole video, but a camera or a stream has no end.")
+        if self.wants_images or self.tracker.needs_frames or (source.has_frames and self.tracker.uses_frames()):
             if not source.has_frames:
                 raise InputError(
                     f"{source.name} has no frames, which this model or output needs. Give a video or images."
                 )
-            source, self._frames = source.open()
+            source, self._frames = source.open(
+                1 if self.wants_images and not self.tracker.journal else self.tracker.detect_every
+            )
         elif source.video is not None or (source.images and not source.image_size):
             source, frames = source.open()
             if not source.image_size and (first := next(frames, None)):  # so that drawing a video changes no track
@@ -75,7 +81,11 @@ class SequenceRun:
         given = self.tracker.image_size
         self.tracker.image_size = given or self._image_size
         try:
-            yield from track_frames(self.tracker, self.rate, clock, self._detections, self._motions)
+            frames = track_frames(self.tracker, self.rate, self.watch(clock), self._detections, self._motions)
+            if self.tracker.journal and self.wants_images:
+                images = self.source.open()[1]
+                frames = (frame._replace(image=image) for frame, (image, _) in zip(frames, images, strict=True))
+            yield from frames
         finally:
             self.tracker.image_size = given
 
@@ -94,7 +104,7 @@ class SequenceRun:
 
     def _counted(self) -> Iterator[Tick]:
         assert self._detections is not None
-        skips_frames = not self.every_frame and self._motions is None
+        skips_frames = not self.every_frame and self._motions is None and self.tracker.detect_every == 1
         return frames_of(self._detections, self.rate, None if skips_frames else self.length)
 
     def _stamped(self) -> Iterator[Tick]:
@@ -103,7 +113,7 @@ class SequenceRun:
         frames, detector = ((image, stamp, None) for image, stamp in self._frames), self.tracker.detector
         runs_ahead = detector and detector.runs_ahead and not self.source.is_live
         for number, (image, stamp, prepared) in enumerate(
-            detector.looking_ahead(self._frames) if detector and runs_ahead else frames, 1
+            detector.looking_ahead(self._frames, self.tracker.detect_every) if detector and runs_ahead else frames, 1
         ):
             if number > 1:  # streams and joined files may restart their clocks
                 has_stamps = self.fps is None and stamp is not None and last_stamp is not None
@@ -135,26 +145,35 @@ def track_frames(
     detections: Boxes | None,
     camera_motion: np.ndarray | None = None,
 ) -> Iterator[TrackedFrame]:
-    """Track one sequence from its start."""
+    """Track one sequence from its start. Offline, nothing comes until its end, and then without the images."""
     tracker.reset()
     tracker.fps = fps
+    has_classes = has_distances = False
     if detections is not None:
         rows = np.column_stack([detections.bboxes, detections.scores])
         has_classes, has_distances = _has_classes(detections, tracker), np.isfinite(detections.distances).any()
+        only_class = detections.classes.max(initial=NO_CLASS)
+
+    def tracked(number: int, image: np.ndarray | None, tracks: Tracks) -> TrackedFrame:
+        classes = tracks.labels if has_classes else tracks.labels + (1 if detections is None else only_class)
+        return TrackedFrame(number, tracks.time, image, tracks, classes)
+
+    numbers = []
     for number, time, image, prepared in clock:
         motion = camera_motion[number] if camera_motion is not None and number < len(camera_motion) else None
         if detections is None:
             tracks = tracker.update(frame=image, time=time, camera_motion=motion, prepared=prepared)
-            yield TrackedFrame(number, time, image, tracks, tracks.labels + 1)
-            continue
-        part = slice(*detections.frames.searchsorted((number, number + 1)))
-        classes, distances = detections.classes[part], detections.distances[part] if has_distances else None
-        tracks = tracker.update(
-            rows[part], classes if has_classes else None, distances, image, time, camera_motion=motion
-        )
-        yield TrackedFrame(
-            number, time, image, tracks, tracks.labels if has_classes else classes[tracks.detection_indices]
-        )
+        else:
+            part = slice(*detections.frames.searchsorted((number, number + 1)))
+            labels = detections.classes[part] if has_classes else None
+            distances = detections.distances[part] if has_distances else None
+            tracks = tracker.update(rows[part], labels, distances, image, time, camera_motion=motion)
+        if tracker.journal:
+            numbers.append(number)
+        else:
+            yield tracked(number, image, tracks)
+    if tracker.journal:
+        yield from (tracked(number, None, tracks) for number, tracks in zip(numbers, tracker.finish(), strict=True))
 
 
 def _has_classes(detections: Boxes, tracker: Tracker) -> bool:
@@ -170,6 +189,7 @@ def track_video(
     tracker: Tracker | None = None,
     detections: str | Path | None = None,
     fps: float | None = None,
+    **options: Any,
 ) -> Iterator[tuple[np.ndarray, Tracks]]:
     """Each frame of a video, as (H, W, 3) BGR, with its tracks.
 
@@ -178,8 +198,13 @@ def track_video(
         tracker: It starts afresh. By default, the shipped DiffusionTrack or, with `detections`, TrackFlow.
         detections: A MOT file, for a tracker that has no detector.
         fps: Replaces the source's own rate and time stamps.
+        options: Of `create_tracker`, in place of a `tracker`.
     """
-    tracker = tracker or create_tracker("trackflow" if detections else "diffusiontrack")
+    if tracker and options:
+        raise InputError(f"With a tracker of your own, give {', '.join(options)} to create_tracker.")
+    tracker = tracker or create_tracker(
+        "trackflow" if detections else None if "detector" in options else "diffusiontrack", **options
+    )
     if (tracker.detector is None) == (detections is None):
         raise InputError("track_video needs either a tracker with a detector, or detections.")
     first, *others = find_sources(str(source), Path(detections) if detections else None)
@@ -191,7 +216,9 @@ def track_video(
 
 def track_detections(tracker: Tracker, detections: Boxes, fps: float, camera_motion: np.ndarray | None = None) -> Boxes:
     """All results of one sequence."""
-    clock = frames_of(detections, fps, None if camera_motion is None else detections.last_frame)
+    clock = frames_of(
+        detections, fps, None if camera_motion is None and tracker.detect_every == 1 else detections.last_frame
+    )
     return collect(list(track_frames(tracker, fps, clock, detections, camera_motion)))
 
 

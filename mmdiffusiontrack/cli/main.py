@@ -54,6 +54,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps (default: a GPU where there is one)")
     add("--size", type=int, metavar="PIXELS", help="the longer side of the detector's input")
     add("--out", type=Path, required=True, metavar="DIR", help="gets <sequence>.txt")
+    add(
+        "--appearance",
+        metavar="NAME|FILE",
+        help="embedder (default, wherever there are frames), colours, none, or a re-identification model's .onnx",
+    )
+    add("--offline", action="store_true", help="use the whole video for each frame's tracks")
+    add("--detect-every", type=int, metavar="N", help="detect on every n-th frame, and still report all")
     add("--video", action="store_true", help="also write <sequence>.mp4 with the tracks drawn")
     add("--json", action="store_true", help="also write <sequence>.jsonl")
     add("--fps", type=float, help="frames per second (default: the video's or seqinfo.ini's, or else 30)")

@@ -8,14 +8,14 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from mmdiffusiontrack.apis import outputs
 from mmdiffusiontrack.apis.creating import check_model, create_tracker, finds_objects
 from mmdiffusiontrack.apis.receipts import Receipt, describe_settings
-from mmdiffusiontrack.apis.tracking import SequenceRun, TrackedFrame
+from mmdiffusiontrack.apis.tracking import SequenceRun, Tick
 from mmdiffusiontrack.apis.workers import in_workers, own_share
 from mmdiffusiontrack.classes import as_names
 from mmdiffusiontrack.errors import InputError, InputWarning
@@ -119,8 +119,16 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     classes = args.classes and [int(name) if name.isdigit() else name for name in _listed(args.classes)]
     if classes and not args.detections:  # results count a detector's classes from 1
         classes = [name if isinstance(name, str) else name - 1 for name in classes]
-    named = {name: getattr(args, name) for name in ("detector", "tracker", "device", "size", "intrinsics")}
-    named |= {"classes": classes, "distances": args.distances or None, "field_of_view": args.fov}
+    named = {
+        name: getattr(args, name)
+        for name in ("detector", "tracker", "device", "size", "intrinsics", "appearance", "detect_every")
+    }
+    named |= {
+        "classes": classes,
+        "distances": args.distances or None,
+        "field_of_view": args.fov,
+        "offline": args.offline or None,
+    }
     named["class_names"] = args.class_names and _class_names(args.class_names, 0 if args.detections else 1)
     named["checkpoint"] = args.checkpoint and (args.checkpoint if len(args.checkpoint) > 1 else args.checkpoint[0])
     options = {name: value for name, value in named.items() if value is not None}
@@ -160,7 +168,8 @@ def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> 
                 )
             )
         try:
-            for frame in _with_progress(run) if shows_progress else run:
+            run.watch = partial(_with_progress, run) if shows_progress else iter
+            for frame in run:
                 for write in writers:
                     write(frame)
                 frames = frame.number
@@ -174,7 +183,7 @@ def _track(run: SequenceRun, args: argparse.Namespace, shows_progress: bool) -> 
     return f"{args.out / name}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}{why}"
 
 
-def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:
+def _with_progress(run: SequenceRun, ticks: Iterator[Tick]) -> Iterator[Tick]:
     from rich import progress  # slow to import, and only a terminal shows it
     from rich.console import Console
 
@@ -187,9 +196,9 @@ def _with_progress(run: SequenceRun) -> Iterator[TrackedFrame]:
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task, started = bar.add_task(run.source.name, total=run.length, rate=0), time.perf_counter()
-        for frame in run:
-            yield frame
-            bar.update(task, completed=frame.number, rate=frame.number / (time.perf_counter() - started))
+        for tick in ticks:
+            yield tick
+            bar.update(task, completed=tick[0], rate=tick[0] / (time.perf_counter() - started))
 
 
 def _motion_file(args: argparse.Namespace, source: Source) -> Path | None:
@@ -223,5 +232,5 @@ def _copy_to_all_detectors(tracked: Sequence[Source], sources: list[Source], fol
     for name in (source.name for source in tracked):
         if match := re.fullmatch(rf"(MOT17-\d\d)(-(?:{'|'.join(MOT17_DETECTORS)}))?", name):
             for twin in {f"{match[1]}-{detector}" for detector in MOT17_DETECTORS}.difference(names):
-                with whole_file(folder / f"{twin}.txt") as partial:
-                    shutil.copyfile(folder / f"{name}.txt", partial)
+                with whole_file(folder / f"{twin}.txt") as copy:
+                    shutil.copyfile(folder / f"{name}.txt", copy)

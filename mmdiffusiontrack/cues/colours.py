@@ -3,9 +3,6 @@
 import cv2
 import numpy as np
 
-from mmdiffusiontrack.cues.cue import Cue
-from mmdiffusiontrack.structures import Detections, Frame
-
 PATCH = (12, 32)  # width and height that each box is scaled to
 BANDS = 4  # from top to bottom
 LEVELS = (6, 5, 5)  # of lightness and of the two opponent colours
@@ -14,14 +11,6 @@ COLOUR_RANGE = 24  # stronger colours share the outermost level
 _across = np.exp(-0.5 * (np.linspace(-1, 1, PATCH[0]) / 0.45) ** 2)  # a box's sides are mostly background
 _weights = np.tile(_across, PATCH[1])
 _bands = np.arange(PATCH[1]).repeat(PATCH[0]) * BANDS // PATCH[1]
-
-
-class ColourCue(Cue):
-    title = "colours=True"
-
-    def measure(self, frame: Frame, found: Detections) -> None:
-        if "appearance" not in found.cues:
-            found.cues["appearance"] = colour_embeddings(frame.image, found.rows[:, :4])
 
 
 def colour_embeddings(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:

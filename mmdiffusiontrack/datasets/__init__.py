@@ -11,6 +11,7 @@ from mmdiffusiontrack.datasets.distance_datasets import (
     MOTDistanceDataset,
     MOTSynthDistanceDataset,
 )
+from mmdiffusiontrack.datasets.identity_crops import IdentityCrops
 from mmdiffusiontrack.datasets.mixing import ClipMixUp, ClipMosaic
 from mmdiffusiontrack.datasets.samplers import WholeVideoSampler
 from mmdiffusiontrack.datasets.transforms import ClipAffine, ClipColorJitter, ClipFlip, Letterbox, LoadClip, PackClip

@@ -16,6 +16,7 @@ from mmdiffusiontrack.structures import ClassNames, Detections, Frame
 
 Stamp = TypeVar("Stamp")
 
+MAX_WAITING = 40  # frames
 MAX_THREADS = 8  # more would only wait for the decoding and linking
 
 
@@ -60,18 +61,23 @@ class Detector(ABC):
             )
         return found.take(np.flatnonzero(rows[:, 4] >= settings.detection_score))
 
-    def looking_ahead(self, frames: Iterator[tuple[np.ndarray, Stamp]]) -> Iterator[tuple[np.ndarray, Stamp, Any]]:
-        """A file's images and time stamps, each with what `prepare` gave.
+    def looking_ahead(
+        self, frames: Iterator[tuple[np.ndarray, Stamp]], every: int = 1
+    ) -> Iterator[tuple[np.ndarray, Stamp, Any]]:
+        """A file's images and time stamps, `every` n-th with what `prepare` gave.
 
         Each core takes a frame of its own, which is faster than all sharing each, and hides the other work.
         """
         count = min(usable_cores(), MAX_THREADS)
         with ThreadPoolExecutor(count) as pool:
-            started = ((image, stamp, pool.submit(self.prepare, image, True)) for image, stamp in frames)
-            queue = deque(islice(started, count + 2))
+            started = (
+                (image, stamp, None if index % every else pool.submit(self.prepare, image, True))
+                for index, (image, stamp) in enumerate(frames)
+            )
+            queue = deque(islice(started, min((count + 2) * every, MAX_WAITING)))
             while queue:
                 image, stamp, work = queue.popleft()
-                yield image, stamp, work.result()
+                yield image, stamp, work and work.result()
                 queue.extend(islice(started, 1))
 
 

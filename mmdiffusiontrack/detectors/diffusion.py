@@ -53,7 +53,7 @@ class DiffusionDetector(Detector):
     def __init__(
         self, encoder: Network, denoiser: Network, size: tuple[int, int], names: ClassNames, preset: dict[str, Any]
     ) -> None:
-        super().__init__(names, {"colours": True} | preset)
+        super().__init__(names, preset)
         self.encoder, self.denoiser, self.size, self.runs_ahead = encoder, denoiser, size, encoder.runs_ahead
 
     def reset(self) -> None:

@@ -46,7 +46,9 @@ def track_sample(tracker: Any, sample: Any, fps: float | None = None, **inputs: 
     time, tracker.fps = clock_of(sample, fps)
     if sample.frame_id == 0:
         tracker.reset()
-    tracker.image_size, image = image_size_of(sample), image_of(sample) if tracker.needs_frames else None
+    has_image = "image" in sample or Path(sample.get("img_path") or "").is_file()
+    image = image_of(sample) if tracker.needs_frames or (has_image and tracker.uses_frames()) else None
+    tracker.image_size = image_size_of(sample)
     return tracker.update(frame=image, time=time, camera_motion=sample.get("camera_motion"), **inputs)
 
 

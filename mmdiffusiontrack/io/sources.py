@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import visible_entries
@@ -33,15 +32,15 @@ class Source:
     def is_live(self) -> bool:
         return isinstance(self.video, str)
 
-    def open(self) -> tuple["Source", Iterator[tuple[np.ndarray, float | None]]]:
-        """This source with what its video states, and its BGR frames with their time stamps."""
+    def open(self, every: int = 1) -> tuple["Source", Iterator[tuple[Any, float | None]]]:
+        """This source with what its video states, and its BGR frames, None but for `every` n-th, with time stamps."""
         if self.video is None:
             from mmdiffusiontrack.io.images import read_image  # these two are slow to import
 
-            return self, ((read_image(path), None) for path in self.images)
+            return self, ((None if index % every else read_image(path), None) for index, path in enumerate(self.images))
         from mmdiffusiontrack.io.video import VideoReader
 
-        reader = VideoReader(self.video)
+        reader = VideoReader(self.video, every)
         return replace(self, fps=reader.fps, length=reader.length), iter(reader)
 
 

@@ -26,7 +26,8 @@ class VideoReader:
         length: The number of frames, if stated.
     """
 
-    def __init__(self, source: str | Path) -> None:
+    def __init__(self, source: str | Path, every: int = 1) -> None:
+        self.every = every
         self.source = source if isinstance(source, Path) else re.sub(r"(?<=//)[^/]*@|\?.*", "", source)  # no secrets
         self.is_live = not isinstance(source, Path)
         try:
@@ -41,8 +42,11 @@ class VideoReader:
         self.fps = float(rate) if rate else None
         self.length = stream.frames or None
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, float | None]]:
-        """Each frame as upright (H, W, 3) BGR, with its time stamp in seconds if it has one."""
+    def __iter__(self) -> Iterator[tuple[Any, float | None]]:
+        """Each frame as upright (H, W, 3) BGR, with its time stamp in seconds if it has one.
+
+        Only `every` n-th frame is converted. The others are None.
+        """
         count = packets = 0
         end = 0.0
         try:
@@ -54,8 +58,7 @@ class VideoReader:
                         raise InputError(f"{self.source} is damaged or cut short, after frame {count}.")
                     for frame in packet.decode():
                         count, end = count + 1, max(end, frame.time or 0)
-                        image = np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90))
-                        yield np.ascontiguousarray(image), frame.time
+                        yield None if (count - 1) % self.every else _upright(frame), frame.time
         except av.FFmpegError as error:
             raise InputError(f"Cannot decode {self.source} after frame {count}: {error.strerror}.") from error
         # Stated counts include dropped frames in some containers, so the time stamps decide too.
@@ -71,6 +74,10 @@ class VideoReader:
         if stated := stream.metadata.get("DURATION"):  # Matroska's H:M:S
             return sum(float(part) * 60**power for power, part in enumerate(reversed(stated.split(":"))))
         return 0.0
+
+
+def _upright(frame: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90)))
 
 
 def _open(source: str | Path) -> Any:

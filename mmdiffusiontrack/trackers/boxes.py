@@ -4,6 +4,7 @@ import numpy as np
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.limits import MAX_CANDIDATE_PAIRS
+from mmdiffusiontrack.structures import Detections
 
 ALL_PAIRS_UP_TO = 10_000  # below this, testing every pair is quicker than sorting
 
@@ -33,6 +34,17 @@ def overlapping(a: np.ndarray, b: np.ndarray, least: float) -> tuple[np.ndarray,
     rows, columns = points_between(a[:, [2, 3, 0, 1]] * [1, 1, -1, -1], np.hstack([centres, -centres]))
     is_close = iou(a[rows, :4], b[columns, :4]) > least
     return rows[is_close], columns[is_close]
+
+
+def cover_of(found: Detections) -> np.ndarray:
+    """(N,) the share of each box that others hide: those that stand lower in the image, and are not far weaker."""
+    if found.cover is None:
+        rows, found.cover = found.rows, np.empty(len(found.rows))
+        for part in (slice(start, start + 200) for start in range(0, len(rows), 200)):
+            own = rows[part, None]
+            hides = (rows[:, 3] > own[..., 3]) & (rows[:, 4] > 0.4 * own[..., 4])
+            found.cover[part] = (intersections(own[..., :4], rows[:, :4]) * hides).sum(1) / areas(rows[part])
+    return found.cover
 
 
 def to_corners(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:

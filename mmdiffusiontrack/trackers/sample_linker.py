@@ -33,7 +33,7 @@ class SampleLinker(Linker):
     def __init__(self, config: dict[str, Any]) -> None:
         self.tracker = build_tracker(config)
         if (memory := getattr(self.tracker, "memory", None)) is not None:
-            self.cues = memory.cues
+            self.cues = memory.cue_names
         self.reset()
 
     def reset(self) -> None:

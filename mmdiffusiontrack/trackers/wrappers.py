@@ -95,7 +95,7 @@ class FlowWrapper:
         )
         observed = links = None
         if (memory := self.memory) is not None:
-            cues = cues_of(found, memory.cues) | self._own_cues(found, kept, args, kwargs)
+            cues = cues_of(found, memory.cue_names) | self._own_cues(found, kept, args, kwargs)
             cues = {name: as_array(values, name) for name, values in cues.items()}
             observed = memory.observe(clock, Detections(rows, labels.cpu().numpy(), {}, cues).take(kept))
             pairs, size = memory.candidates(observed, within_class=True), image_size_of(sample)

@@ -114,6 +114,19 @@ def lengths(args: argparse.Namespace) -> None:
         )
 
 
+def offline(args: argparse.Namespace) -> None:
+    """`track --offline`, beside `track`"""
+    inputs = {f"{n:,} frames": write_crowd(args.scratch / f"{n}.txt", 10, n) for n in (10_000, 100_000)}
+    for title, path in (inputs | {"MOT17 val-half": args.data / SETS["MOT17"]}).items():
+        line = ("track", "--detections", path, "--workers", 1, "--out", args.scratch / "out")
+        report(
+            f"`--offline`, {title}",
+            command("mmdiffusiontrack", *line, "--offline"),
+            "online",
+            command("mmdiffusiontrack", *line).seconds,
+        )
+
+
 def commands(args: argparse.Namespace) -> None:
     """start-up, and detections to scores from the command line"""
     ours, theirs = args.scratch / "ours", args.scratch / "theirs"

@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mmdiffusiontrack import Tracker, create_tracker
@@ -15,11 +16,14 @@ import torch
 from mmdet.apis import inference_detector, init_detector
 from mmengine import Config, init_default_scope
 
+from mmdiffusiontrack.apis.tracking import SequenceRun
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.mot import read_detections
 from mmdiffusiontrack.io.sequences import find_sequences
+from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.runtime.tracing import to_onnx
-from timing.measure import in_turns, report
+from timing.frames import write_clip
+from timing.measure import crowd, in_turns, report, seconds
 
 FRAMES = 24
 
@@ -98,3 +102,31 @@ def overhead(args: argparse.Namespace) -> None:
         part.processor.post_process_object_detection(outputs, 0.05, [image.shape[:2]])
 
     compare("transformers' DETR, at 640 pixels", tracker, detr, 6)
+
+
+def skipping(args: argparse.Namespace) -> None:
+    """from a 1080p file to tracks, with a detector on every fifth frame and on all"""
+    path = write_clip(args, "1080p", 100)
+    for name in ("detr-trackflow", "diffusiontrack"):
+        skipping, plain = (create_tracker(name, detect_every=every) for every in (5, 1))
+        timers = [partial(seconds, partial(_to_tracks, tracker, path), 1) for tracker in (skipping, plain)]
+        report(f"`{name}` with `--detect-every 5`, a frame", timers[0]() / 100, "every frame", timers[1]() / 100)
+
+
+def _to_tracks(tracker: Tracker, path: Path) -> None:
+    for _ in SequenceRun(tracker, find_sources(str(path), None)[0]):
+        pass
+
+
+def appearance(args: argparse.Namespace) -> None:
+    """20 objects in a 1080p frame through `update`, with and without the frame"""
+    image = read_image(find_sequences(args.data / "MOT17/val_half_frames")[-1].images[0])
+    frames = [rows * [2, 2, 2, 2, 1] for rows in crowd(20, 300)]
+
+    def time_frame(fps: float, frame: np.ndarray | None) -> float:
+        tracker = create_tracker(fps=fps)
+        return _per_frame(lambda rows: tracker.update(rows, frame=frame), frames)
+
+    for fps in (30, 5):  # at 5, every box is looked at in every frame
+        ours, without = in_turns(partial(time_frame, fps, image), partial(time_frame, fps, None))
+        report(f"With appearance, a frame at {fps} frames/s", ours, "without", without)

@@ -32,7 +32,7 @@ def _images(args: argparse.Namespace) -> list[Path]:
     return find_sequences(args.data / "MOT17/val_half_frames")[-1].images
 
 
-def _video(args: argparse.Namespace, size: str, length: int) -> Path:
+def write_clip(args: argparse.Namespace, size: str, length: int) -> Path:
     with write_video(path := args.scratch / f"{size}.mp4", 30) as video:
         for image in _images(args)[:length]:
             video.write(cv2.resize(read_image(image), SIZES[size]))
@@ -42,7 +42,7 @@ def _video(args: argparse.Namespace, size: str, length: int) -> Path:
 def media(args: argparse.Namespace) -> None:
     """decoding, camera motion, drawing and encoding"""
     for size in SIZES:
-        _time_media(size, _video(args, size, 20), args.scratch / "drawn.mp4")
+        _time_media(size, write_clip(args, size, 20), args.scratch / "drawn.mp4")
 
 
 def _time_media(size: str, path: Path, out: Path) -> None:
@@ -136,7 +136,7 @@ class _Timed:
 def videos(args: argparse.Namespace) -> None:
     """tracking a video, beside the network's own time on its frames"""
     for size, length in (("360p", 105), ("1080p", 105), ("4K", 45)):
-        path = _video(args, size, length)
+        path = write_clip(args, size, length)
         for name in ("diffusiontrack", "diffusiontrack-fast"):
             tracker: Any = create_tracker(name)
             ours = _file_to_tracks(tracker, path, length)

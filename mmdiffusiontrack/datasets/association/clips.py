@@ -9,7 +9,7 @@ import numpy as np
 from mmdiffusiontrack.datasets.association.drifts import Random, log_uniform
 from mmdiffusiontrack.datasets.association.labelled import LabelledSequence
 from mmdiffusiontrack.datasets.association.restaging import Restaging, camera_moves, leavers_renamed
-from mmdiffusiontrack.datasets.association.simulated_cues import embeddings, noisy_distances
+from mmdiffusiontrack.datasets.association.simulated_cues import noisy_distances
 from mmdiffusiontrack.datasets.association.simulated_detector import (
     behind_an_obstacle,
     degraded,
@@ -56,7 +56,6 @@ class ClipSampler:
     compensate: float = 0.25  # camera motion is given, if known
     hide_border: float = 0.45  # the image's size is not given
     distance: float = 0.12  # the cue is present: true where labelled, or else from the box's size
-    appearance: float = 0.15  # simulated embeddings are present
 
     def __call__(self, source: Any, random: Random) -> Clip | None:
         """A clip from one of the source's sequences. None if it came out empty."""
@@ -97,8 +96,6 @@ class ClipSampler:
         cues = {name: values[found.visibility.astype(int)] for name, values in sequence.cues.items()}
         if random.random() < self.distance * (3 if sequence.detections and np.isfinite(truth.distances).any() else 1):
             cues.setdefault("distance", noisy_distances(found, random))
-        if random.random() < self.appearance:
-            cues.setdefault("appearance", embeddings(found, random))
         size = None if random.random() < self.hide_border else size
         return Clip(times, truth, found, cues, motion, size, sequence.images and sequence.images[frames[0] - 1])
 

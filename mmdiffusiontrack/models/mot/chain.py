@@ -26,7 +26,7 @@ class TrackingChain(BaseMOTModel):
         distance: The camera's `intrinsics` or `field_of_view`, and the `model`, `size` and `checkpoint` of a
             DistSynth, or its `exported` folder, if not the shipped one. Classes that it does not know get no distance.
         keep: The names of the classes to track. By default, all.
-        settings: Options of `create_tracker`, such as `colours` and the detector's `nms_thr`.
+        settings: Options of `create_tracker`, such as `appearance` and the detector's `nms_thr`.
     """
 
     has_own_weights = True

@@ -96,7 +96,7 @@ class FlowNetwork(BaseModel):
     """Scores a frame's candidate links, and gives every track's possible next states.
 
     Args:
-        cues: Names of the optional cues: "distance", "appearance", or a user's own. Any may be absent.
+        cues: Names of the optional cues: "distance", or a user's own. Any may be absent.
         teacher: Runs the network on labelled clips, and gives its losses.
         settings: Of the tracker, to store with the weights.
     """

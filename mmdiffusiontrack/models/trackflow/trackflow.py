@@ -87,7 +87,7 @@ class TrackFlow(FlowNetwork):
 
     def __init__(
         self,
-        cues: Sequence[str] = ("distance", "appearance"),
+        cues: Sequence[str] = ("distance", "spare"),
         channels: int = 48,
         teacher: dict[str, Any] | None = None,
         settings: dict[str, Any] | None = None,

@@ -33,29 +33,8 @@ class DistanceCue(NumberCue):
         return np.log(np.where(distances > 0, distances, np.nan))
 
 
-class AppearanceCue(NumberCue):
-    """An embedding. Its displacement is the log of the cosine distance from the track's running mean."""
-
-    MOMENTUM = 0.8
-
-    def prepare(self, values: Any, count: int, name: str) -> np.ndarray:
-        return _unit(per_detection(values, count, name, ndim=2))
-
-    def displacement(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
-        return np.log(1.001 - np.einsum("ij,ij->i", kept, new)) / 10  # near the scale of the other displacements
-
-    def merge(self, kept: np.ndarray, new: np.ndarray) -> np.ndarray:
-        blended = _unit(self.MOMENTUM * kept + (1 - self.MOMENTUM) * new)
-        return np.where(np.isnan(blended), super().merge(kept, new), blended)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.where((lengths > 0) & (lengths < np.inf), lengths, np.nan)
-
-
 def cue_named(name: str) -> NumberCue:
-    return {"distance": DistanceCue, "appearance": AppearanceCue}.get(name, NumberCue)()
+    return DistanceCue() if name == "distance" else NumberCue()
 
 
 def prepare_cues(given: dict[str, Any], known: dict[str, NumberCue], count: int) -> dict[str, np.ndarray]:

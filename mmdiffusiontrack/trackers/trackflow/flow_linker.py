@@ -42,7 +42,11 @@ class FlowLinker(Linker):
         self.memory = FlowMemory(weights)
         description = self.memory.graph.description
         self.settings = FlowSettings(**description["settings"] | settings)
-        self.least, self.min_score, self.cues = Thresholds.of(self.settings), self.settings.min_score, self.memory.cues
+        self.least, self.min_score, self.cues = (
+            Thresholds.of(self.settings),
+            self.settings.min_score,
+            self.memory.cue_names,
+        )
         self.match_across_classes, self.scene_clusters = match_across_classes, None
         if clusters := description.get("scene_clusters"):
             self.scene_clusters = SceneClusters(clusters["encoder"], np.array(clusters["centroids"]))
@@ -81,10 +85,9 @@ class FlowLinker(Linker):
             "To track them all the same, use --set confirm_probability=0.05."
         )
 
-    def _associate(self, observed: Observed, links: Links) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Take links, and start and end tracks. Returns the ids, boxes and columns of the detections to report."""
-        memory, table, least = self.memory, self.memory.table, self.least
-        time, before = observed.clock.time, len(table.ids)
+    def _link(self, observed: Observed, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        """Take links, and start tracks. Returns each detection's row, and the columns of those that continue one."""
+        memory, table, least, time = self.memory, self.memory.table, self.least, observed.clock.time
         if memory.longest_absence > RETURN_SECONDS:
             gains = links.logits - least.of_links(are_returns(time - table.seen, observed.clock.period))[links.rows]
         else:
@@ -97,6 +100,13 @@ class FlowLinker(Linker):
         if len(rows) < len(owners):
             born = (owners < 0).nonzero()[0]
             owners[born] = memory.start(observed, links, born)
+        return owners, columns
+
+    def _associate(self, observed: Observed, links: Links) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Link, and end tracks. Returns the ids, boxes and columns of the detections to report."""
+        table, least, time = self.memory.table, self.least, observed.clock.time
+        before = len(table.ids)
+        owners, columns = self._link(observed, links)
         reals = table.states[:, REAL][owners]
         if min(reals.tolist()) > max(least.birth, least.confirm):
             shown = np.arange(len(owners))
@@ -114,9 +124,9 @@ class FlowLinker(Linker):
             table.confirm(owners)
             ids = table.ids[owners]
         boxes, self._crowd = table.states[:, BOX].take(owners, 0), max(len(ids), self._crowd - 1)
-        if len(rows) < before:
+        if len(columns) < before:
             presence, is_seen, least_presence = table.states[:, PRESENT], table.seen == time, least.present
-            if (excess := before - len(rows) - max(len(observed.rows), self._crowd) - SPARE_TRACKS) > 0:
+            if (excess := before - len(columns) - max(len(observed.rows), self._crowd) - SPARE_TRACKS) > 0:
                 least_presence = max(least_presence, np.partition(presence[~is_seen], excess - 1)[excess - 1])
             table.keep((presence > least_presence) | is_seen)
         return ids, boxes, shown

@@ -41,7 +41,7 @@ ELAPSED, PERIOD, CLUSTER, COMPENSATED, FACTS_WIDTH = 0, 1, 2, 7, 15  # columns o
 # A candidate lies within a multiple of the track's spread, and a margin in box sizes: along the axis, and across it.
 REACH_PER_SPREAD, MARGIN, MARGIN_ACROSS = 7.0, 0.18, 0.04
 MAX_SIZE_RATIO = 1.4  # of width plus height, beyond the spread
-STRANDED_SHARE = 1 / 3  # when more of the sure tracks have no candidate, the camera may have jumped
+STRANDED_SHARE = 1 / 3  # when so many of the sure tracks have no candidate, the camera may have jumped
 CROWD = 40  # boxes a frame: the network takes any larger crowd for one of this size
 UNKNOWN_VIEW = (math.nan,) * 5
 
@@ -90,7 +90,7 @@ def candidate_links(
     is_stranded = states[:, REAL] > 0
     sure = np.count_nonzero(is_stranded)
     is_stranded[rows] = False
-    if np.count_nonzero(is_stranded) <= STRANDED_SHARE * sure or not len(points):
+    if np.count_nonzero(is_stranded) < max(STRANDED_SHARE * sure, 1) or not len(points):
         return rows, columns
     widening = round(min(max(4 / len(points) ** 0.5, 0.4), 2.5), 1)  # few boxes make few pairs
     return points_between(public.dot(_window_matrix(elapsed, frames, widening)), points)

@@ -9,12 +9,14 @@ import numpy as np
 from mmdiffusiontrack.clock import Clock
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.structures import Detections
+from mmdiffusiontrack.trackers.boxes import cover_of
 from mmdiffusiontrack.trackers.track_table import TrackTable
 from mmdiffusiontrack.trackers.trackflow import layout
 from mmdiffusiontrack.trackers.trackflow.cue_inputs import cue_inputs, cue_named, prepare_cues
 from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow, open_flow
 from mmdiffusiontrack.trackers.trackflow.format1_graph import Format1Graph
 from mmdiffusiontrack.trackers.trackflow.graph import FlowGraph
+from mmdiffusiontrack.trackers.trackflow.likeness import Likeness, clarity
 from mmdiffusiontrack.trackers.trackflow.scene_clusters import UNKNOWN_SCENE
 
 MAX_ELAPSED = 5.0  # seconds, or frames if they are longer. The network knows no longer wait
@@ -26,7 +28,8 @@ class Observed(NamedTuple):
     clock: Clock
     rows: np.ndarray  # (M, 5) float32: x1 y1 x2 y2 score
     labels: np.ndarray  # (M,)
-    cues: dict[str, np.ndarray]  # (M, width) each
+    cues: dict[str, np.ndarray]  # (M, 1) each
+    looks: np.ndarray | None  # (M, D) see `Likeness`
 
 
 class Links(NamedTuple):
@@ -54,24 +57,36 @@ class FlowMemory:
         )
         self.graph = (Format1Graph if open_flow(content, name)[1]["format"] == 1 else FlowGraph)(content, name)
         self.cues = {name: cue_named(name) for name in self.graph.description["cues"]}
+        self.cue_names = {*self.cues, "appearance"}
         self._no_cues = cue_inputs(self.cues, {}, {}, *np.zeros((2, 1024), int))
         self.reset()
 
     def reset(self) -> None:
         self.table = TrackTable(states=np.empty((0, self.graph.state_width), np.float32))
-        self.scene = self.graph.first_scene
+        self.scene, self.likeness = self.graph.first_scene, Likeness()
         self.elapsed = 0.0  # seconds since the states' frame
         self.longest_absence = 0.0  # no track has gone unseen for more seconds
         self.is_compensated, self.cluster = False, UNKNOWN_SCENE
 
     def observe(self, clock: Clock, found: Detections) -> Observed:
         """Check a frame's cues, and bring it into the network's form."""
-        cues = prepare_cues(found.cues, self.cues, len(found.rows)) if found.cues and len(found.rows) else {}
-        for name, values in cues.items():
-            width = self.table.column(f"cue_{name}", values.shape[1]).shape[1]
-            if width != values.shape[1]:
-                raise InputError(f"The cue {name} had {width} values per detection, but now has {values.shape[1]}.")
-        return Observed(clock, found.rows.astype(np.float32), found.labels, cues)
+        cues, looks = {}, None
+        if found.cues and len(found.rows):
+            numbers = {name: values for name, values in found.cues.items() if name != "appearance"}
+            cues = prepare_cues(numbers, self.cues, len(found.rows))
+            looks = self._looks_of(found) if "appearance" in found.cues else None
+            for name in cues:
+                self.table.column(f"cue_{name}", 1)
+        return Observed(clock, found.rows.astype(np.float32), found.labels, cues, looks)
+
+    def _looks_of(self, found: Detections) -> np.ndarray:
+        embeddings = found.cues["appearance"]
+        if (width := self.table.column("looks", embeddings.shape[1]).shape[1]) != embeddings.shape[1]:
+            raise InputError(f"The cue appearance had {width} values per detection, but now has {embeddings.shape[1]}.")
+        lengths = np.linalg.norm(embeddings, axis=1)
+        is_known = (lengths > 0) & (lengths < np.inf)
+        scales = clarity(cover_of(found)) / np.where(is_known, lengths, 1)
+        return np.where(is_known[:, None], embeddings, 0) * scales[:, None]
 
     def candidates(
         self, observed: Observed, within_class: bool, motion: np.ndarray | None = None, patience: float = math.inf
@@ -115,6 +130,9 @@ class FlowMemory:
         facts = layout.frame_facts(self.elapsed, observed.clock, count, self.is_compensated, image_size, self.cluster)
         inputs = [self.table.states, observed.rows, rows, columns, cues, np.array([facts], np.float32)]
         logits, outcomes, *scene = self.graph.run(inputs + self.scene)
+        if observed.looks is not None:
+            gaps = observed.clock.time - self.table.seen
+            logits = logits + self.likeness.evidence(self.table, observed.looks, gaps, rows, columns)
         return Links(rows, columns, logits, outcomes, scene)
 
     def advance(self, observed: Observed, links: Links, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,10 +145,13 @@ class FlowMemory:
         for name, values in observed.cues.items():
             kept = getattr(table, f"cue_{name}")
             kept[rows] = self.cues[name].merge(kept[rows], values[columns])
+        if observed.looks is not None:
+            self.likeness.learn(table, observed.looks[columns], rows, observed.clock.elapsed)
         return rows, columns
 
     def start(self, observed: Observed, links: Links, columns: np.ndarray) -> np.ndarray:
         """Start unconfirmed tracks on some detections. Returns their rows."""
         cues = {f"cue_{name}": values[columns] for name, values in observed.cues.items()}
+        cues |= {} if observed.looks is None else {"looks": observed.looks[columns]}
         states = links.outcomes.take(columns - len(observed.rows), 0)
         return self.table.start(observed.clock.time, observed.labels[columns], states=states, **cues)

@@ -17,7 +17,7 @@ MIN_PATIENCE_FRAMES = 3.5  # at low frame rates, a track outlives `max_lost_seco
 @dataclass(frozen=True)
 class FlowSettings:
     min_score: float = 0.05  # weaker detections are ignored
-    link_probability: float = 0.1  # least probability of a link
+    link_probability: float = 0.05  # least probability of a link
     return_probability: float = 0.35  # and of one that gives an absent object its id back
     birth_probability: float = 0.6  # a new detection that is this likely to be real is reported at once
     confirm_probability: float = 0.5  # and one that continues a track

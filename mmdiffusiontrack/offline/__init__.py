@@ -1,0 +1,1 @@
+"""Tracking with the whole video in hand."""
