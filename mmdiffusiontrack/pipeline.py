@@ -125,7 +125,9 @@ class Tracker:
         if self.detector is None:
             if detections is NOT_GIVEN and frame is not None:
                 raise InputError("This tracker needs detections. For a frame with none, pass None or an empty array.")
-            view = self._view(image_in(detections) if frame is None else frame, time, camera_motion)
+            if frame is None and not isinstance(detections, np.ndarray):
+                frame = image_in(detections)
+            view = self._view(frame, time, camera_motion)
             found = as_detections(None if detections is NOT_GIVEN else detections, labels, self.names)
             for name, values in given.items():
                 found.cues[name] = per_detection(values, len(found.rows), name, 2 if name == "appearance" else 1)

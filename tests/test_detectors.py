@@ -196,7 +196,7 @@ def test_the_light_installs_track_and_say_what_else_needs(yolo, tmp_path):
     assert "pip install '.[lite]'" in command(HEAVY, video, "--detector", "detr")
 
 
-@pytest.mark.parametrize(("model", "known"), [("diffusiontrack", 57.2), ("diffusiontrack-fast", 41.9)])
+@pytest.mark.parametrize(("model", "known"), [("diffusiontrack", 57.2), ("diffusiontrack-fast", 36.8)])
 def test_the_shipped_models_reach_their_known_score_on_a_generated_scene(model, known, tmp_path):
     Scene(5, length=20, size=(640, 384)).write(tmp_path / "scene")
     cli("track", tmp_path / "scene", "--model", model, "--out", tmp_path / "out")

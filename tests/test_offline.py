@@ -40,10 +40,10 @@ def test_a_false_box_goes_and_a_weak_start_is_restored():
     frames = walkers(60)
     frames = [rows[: 5 if index >= 20 else 4] for index, rows in enumerate(frames)]
     frames[20][4, 4], frames[21][4, 4] = 0.3, 0.4
-    frames[40] = np.vstack([frames[40], [900, 300, 940, 400, 0.7]])
-    online = create_tracker()
+    frames[40] = np.vstack([frames[40], [900, 300, 940, 400, 0.45]])
+    online = create_tracker(birth_probability=0.9)
     assert [len(online.update(rows)) for rows in frames][20] == 4
-    assert [len(tracks) for tracks in whole("trackflow", frames)] == [4] * 20 + [5] * 40
+    assert [len(tracks) for tracks in whole("trackflow", frames, birth_probability=0.9)] == [4] * 20 + [5] * 40
 
 
 def test_boxes_that_are_as_good_as_labels_stay_as_they_are():
@@ -63,7 +63,7 @@ def test_of_two_passes_that_disagree_the_surer_decides(forward, backward, expect
         Evidence(None, sure, np.array([0, 1, 0, 1, 1, 0, 1, 0]), np.where(frames == 2, forward, sure)),
         Evidence(None, sure, np.tile([0, 1], 4), np.where(frames == 1, backward, sure)),
     )
-    tracks = join(frames, np.arange(4) / 30, *passes)
+    tracks = join(frames, *passes)
     assert "".join("AB"[tracks[:2].tolist().index(track)] for track in tracks[6:]) == expected
 
 
@@ -133,7 +133,7 @@ def test_every_output_shows_the_offline_result(tmp_path):
     assert read_tracks(tmp_path / "out/v.txt").frames.tolist() == list(range(1, 21))
     assert [len(line["tracks"]) for line in json_lines(tmp_path / "out/v.jsonl")] == [1] * 20
     drawn = [image for image, _ in VideoReader(tmp_path / "out/v.mp4")]
-    assert len(drawn) == 20 and drawn[9][53:57, 32:46].max(2).mean() > drawn[9][58:62, 32:46].max(2).mean() + 15
+    assert len(drawn) == 20 and drawn[9][53:58, 32:46].mean((1, 2)).max() > 90  # the noise's is 50
 
 
 def test_wrong_requests_are_named(tmp_path):

@@ -3,31 +3,26 @@
 import numpy as np
 
 from mmdiffusiontrack.offline.witness import Evidence
-from mmdiffusiontrack.trackers.trackflow.settings import are_returns
 
 SUREST = 6.0  # log odds
-LEAST_RETURN = -1.0  # log odds, if only one pass took it
-LEAST_REAL = -0.7  # log odds of a detection
+LEAST_REAL = -0.4  # log odds of a detection
 TRACK_COST = 3.0  # what those of a track must add up to, so that a brief one must be surer
 
 
-def join(frames: np.ndarray, times: np.ndarray, forward: Evidence, backward: Evidence) -> np.ndarray:
-    """(D,) a track for each detection, given their `frames` (D,) in order, and the frames' `times`.
+def join(frames: np.ndarray, forward: Evidence, backward: Evidence) -> np.ndarray:
+    """(D,) a track for each detection, given their `frames` (D,) in order.
 
     Tracks are cut into the pieces that both passes agree on. Each pass's links then join them, the surest first,
     unless that would put a track in two places at once.
     """
-    count, period = len(frames), np.median(np.diff(times)) if len(times) > 1 else 1
+    count = len(frames)
     pieces = np.unique(forward.tracks * count + backward.tracks, return_inverse=True)[1]
     sizes, proposals = np.bincount(pieces), []
     for evidence, order in ((forward, np.arange(count)), (backward, np.arange(count)[::-1])):
         order = order[np.argsort(evidence.tracks[order], kind="stable")]
         origins, targets = order[:-1], order[1:]
         first, second, logits = pieces[origins], pieces[targets], evidence.logits[targets]
-        is_doubtful = are_returns(abs(times[frames[targets]] - times[frames[origins]]), period) & (
-            logits < LEAST_RETURN
-        )
-        is_join = (evidence.tracks[origins] == evidence.tracks[targets]) & (first != second) & ~is_doubtful
+        is_join = (evidence.tracks[origins] == evidence.tracks[targets]) & (first != second)
         proposals.append(np.column_stack([logits, first, second])[is_join])
 
     joins, leaders = np.concatenate(proposals), list(range(len(sizes)))

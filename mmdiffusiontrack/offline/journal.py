@@ -68,7 +68,7 @@ class Journal:
     def _paths(self, linker: Linker, frames: np.ndarray) -> Paths | None:
         times = np.array([entry.frame.clock.time for entry in self.entries])
         forward, backward = self._both_ways(linker)
-        tracks = join(frames, times, forward, backward)
+        tracks = join(frames, forward, backward)
         if not len(kept := np.flatnonzero(are_real(tracks, forward, backward))):
             return None
         if any("appearance" in entry.found.cues for entry in self.entries):

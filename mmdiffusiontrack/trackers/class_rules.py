@@ -41,7 +41,7 @@ class ClassRules:
             raise InputError(f"class_groups must be lists of classes, such as [['car', 'truck']], not {groups!r}.")
         self.groups = CONFUSED if groups is None else groups
         self.needs_names = needs_names or any(isinstance(name, str) for name in self.wanted)
-        self._names: ClassNames | None = None
+        self._learn({})
         self.reset()
 
     def reset(self) -> None:
@@ -50,6 +50,8 @@ class ClassRules:
 
     def select(self, found: Detections, usable: np.ndarray) -> np.ndarray:
         """Those of the indices `usable` to track: of wanted classes, and one for an object that has several."""
+        if not (found.names or self.wanted or self.needs_names or self._grouped):
+            return usable
         if self.needs_names and not found.names and len(usable):
             found.names = self._assumed_names(found)
         if found.names is not self._names and found.names != self._names:
@@ -82,7 +84,8 @@ class ClassRules:
             votes.popitem(last=False)
 
     def _learn(self, names: ClassNames) -> None:
-        self._names, self._wanted = names, set(labels_named(self.wanted, names))
+        self._names: ClassNames = names
+        self._wanted = set(labels_named(self.wanted, names))
         members = (labels_named(group, names) for group in self.groups)
         self._grouped = {label: FIRST_GROUP + index for index, labels in enumerate(members) for label in labels}
 

@@ -65,22 +65,23 @@ class Recogniser:
 
     def follow(self, clock: Clock, ids: np.ndarray, found: Detections, indices: np.ndarray) -> list[Visit]:
         """The visits of the tracks `ids`, which are the detections `indices`. Their `name` is the id to report."""
-        time, visits, pause = clock.time, [], max(BREAK_SECONDS, 1.5 * clock.period)
+        time, pause = clock.time, max(BREAK_SECONDS, 1.5 * clock.period)
         for track_id, label in zip(ids.tolist(), found.labels[indices].tolist(), strict=True):
             visit = self.visits.get(track_id)
             if visit is None or time - (visit.looks.viewed if visit.looks.views else visit.seen) > pause:
                 name = self._new_name(label, track_id) if visit is None else self._settle(visit)
                 visit = self.visits[track_id] = Visit(name, Looks(label), time, time)
             visit.seen = time
-            visits.append(visit)
-        if "appearance" in found.cues and len(visits):
+        if "appearance" in found.cues and len(ids):
             embeddings, scores = found.cues["appearance"][indices], found.rows[indices, 4]
             is_clear = (cover_of(found)[indices] <= MAX_COVER) & (scores >= LEAST_SCORE * scores.max())
             lengths = np.where(is_clear, np.linalg.norm(embeddings, axis=1), 0)
-            for visit, embedding, length in zip(visits, embeddings, lengths.tolist(), strict=True):
+            for track_id, embedding, length in zip(ids.tolist(), embeddings, lengths.tolist(), strict=True):
+                visit = self.visits[track_id]
                 if 0 < length < np.inf and time - visit.looks.viewed >= VIEW_SECONDS - 1e-6:
                     visit.looks.viewed = time
                     self._view(visit, embedding / length)
+        visits = [self.visits[track_id] for track_id in ids.tolist()]
         if time - self._surveyed >= SURVEY_SECONDS:
             self._surveyed = time
             self._survey(visits)
@@ -108,9 +109,13 @@ class Recogniser:
             self.objects[visit.name].add(embedding)
             self.objects[visit.name].viewed = looks.viewed
         elif looks.views >= LEAST_VIEWS and (name := self._judge(visit)) != visit.name:
-            for holder in self.visits.values():
+            for track_id, holder in self.visits.items():
                 if holder.name == name:  # whoever was taken for this object is likely the other one
-                    holder.name = visit.name
+                    was_right = holder.is_settled  # until now, which matters offline
+                    self.visits[track_id] = (
+                        Visit(name, Looks(holder.looks.label), looks.viewed, holder.seen) if was_right else holder
+                    )
+                    self.visits[track_id].name = visit.name
             visit.name = name
         if looks.views == TRIAL_VIEWS:
             self._settle(visit)

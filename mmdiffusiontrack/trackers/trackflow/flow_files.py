@@ -33,6 +33,7 @@ def open_flow(graph: bytes, name: str) -> tuple[onnxruntime.InferenceSession, di
     options.intra_op_num_threads = 1  # a frame is too small to share out
     options.enable_mem_pattern = False  # it would store a plan for every combination of sizes
     options.enable_cpu_mem_arena = False  # slower than malloc for such small tensors
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED  # reuses more of them
     try:
         session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         description = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])

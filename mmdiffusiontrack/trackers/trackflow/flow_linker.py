@@ -116,14 +116,14 @@ class FlowLinker(Linker):
                 observed.rows[:, 4][columns] >= self.settings.sure_score
             )
             shown = is_shown.nonzero()[0]
-        owners = owners[shown]
-        if np.count_nonzero(ids := table.ids[owners]) < len(ids):
+            owners = owners[shown]
+        if UNCONFIRMED in (ids := table.ids[owners]).tolist():
             is_kept = ids != UNCONFIRMED
             is_kept[~is_kept] = ~_are_copies(observed, shown[~is_kept])
             shown, owners = shown[is_kept], owners[is_kept]
             table.confirm(owners)
             ids = table.ids[owners]
-        boxes, self._crowd = table.states[:, BOX].take(owners, 0), max(len(ids), self._crowd - 1)
+        boxes, self._crowd = table.states.take(owners, 0)[:, BOX], max(len(ids), self._crowd - 1)
         if len(columns) < before:
             presence, is_seen, least_presence = table.states[:, PRESENT], table.seen == time, least.present
             if (excess := before - len(columns) - max(len(observed.rows), self._crowd) - SPARE_TRACKS) > 0:

@@ -7,6 +7,9 @@ import numpy as np
 
 from mmdiffusiontrack.trackers.trackflow import layout
 from mmdiffusiontrack.trackers.trackflow.flow_files import open_flow
+from mmdiffusiontrack.runtime.onnx_import import onnxruntime
+
+_RUN_OPTIONS = onnxruntime.RunOptions()  # or each frame would make its own
 
 
 class FlowGraph:
@@ -39,4 +42,5 @@ class FlowGraph:
     def run(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
         """From the inputs of `layout` to its outputs."""
         names, outputs = self._names
-        return self.session.run(outputs, dict(zip(names, inputs, strict=True)))
+        # Past its Python wrapper, whose checks of the names take a thirtieth of a small frame's time.
+        return self.session._sess.run(outputs, dict(zip(names, inputs, strict=False)), _RUN_OPTIONS)

@@ -87,6 +87,8 @@ def candidate_links(
     """Rows of `states` (N, S) and of `detections` (M, 5) that are within reach of each other, `elapsed` seconds on."""
     public, points, frames = states[:, : SPREAD.stop], detections.dot(_AXES_OF_DETECTIONS), max(elapsed / period, 1)
     rows, columns = points_between(public.dot(_window_matrix(elapsed, frames, 0)), points)
+    if len(set(rows.tolist())) == len(states):
+        return rows, columns
     is_stranded = states[:, REAL] > 0
     sure = np.count_nonzero(is_stranded)
     is_stranded[rows] = False
