@@ -2,3 +2,4 @@ Import:
   - configs/diffusiontrack/metafile.yml
   - configs/trackflow/metafile.yml
   - configs/distsynth/metafile.yml
+  - configs/embedder/metafile.yml

@@ -71,44 +71,47 @@ def assemble(
         labels_of([name for name in rules.wanted if isinstance(name, str)], list(names.values()))  # a misspelt one
     coaster = None
     if detector is not None:
-        detector.settings = detector.settings.taking(options)
+        detector.names, detector.settings = names, detector.settings.taking(options)
         coaster = Coaster(CoastingSettings().taking(options)) if detector.uses_priors else None
 
-    tracker = options.pop("tracker", "trackflow")
-    own = {name: value for name, value in options.items() if name in given}
-    linker: Linker
-    if hasattr(tracker, "link"):  # a tracking model, which is also the detector
-        tracker.link(own)
-        linker, rules.groups = GivenIds(), ()
-    else:
-        config = dict(tracker if isinstance(tracker, dict) else tracker_config(tracker))
-        if config["type"] == OUR_TRACKER:
-            chosen = config if "tracker" in given or "weights" not in options else {}
-            linker = _flow_linker(config | options | chosen | own, is_offline, detector, coaster)
-        else:
-            from mmdiffusiontrack.trackers.sample_linker import SampleLinker
-
-            linker = SampleLinker(config | own)
-
+    linker, weights = _linker(options, given, is_offline, detector, coaster)
+    if isinstance(linker, GivenIds):
+        rules.groups = ()
     if isinstance(linker, FlowLinker) and linker.settings.camera_motion == "frames":
         from mmdiffusiontrack.cues.camera import CameraCue
 
         cues.append(CameraCue())
     if colours is not None and "appearance" not in given:
         appearance = "colours" if colours else "none"
-    if appearance not in ("none", False) and (appearance or "appearance" in linker.cues):
-        cues.append(AppearanceCue(None if appearance is True else appearance, device))
-    recogniser = Recogniser() if "appearance" in linker.cues or appearance not in (None, "none", False) else None
+    is_asked_for, is_weighed = appearance not in (None, "none", False), "appearance" in linker.cues
+    if is_asked_for or (appearance is None and is_weighed):
+        usual = "colours" if weights == "trackflow-open" else "embedder"  # which is not for commercial use
+        cues.append(AppearanceCue(usual if appearance in (None, True) else appearance, not is_asked_for, device))
+    recogniser = Recogniser() if is_asked_for or is_weighed else None
     return Tracker(linker, fps, detector, cues, coaster, rules, names, recogniser, every, is_offline)
 
 
-def _flow_linker(config: dict[str, Any], is_offline: bool, *parts: Any) -> FlowLinker:
-    """`parts` have taken their own settings, which the message on an unknown one lists too."""
+def _linker(options: dict[str, Any], given: dict[str, Any], is_offline: bool, *parts: Any) -> tuple[Linker, Any]:
+    """The linker and its weights, from the `options` that the other `parts` have left.
+
+    Of a preset's settings, only our own tracker takes any.
+    """
+    tracker = options.pop("tracker", "trackflow")
+    own = {name: value for name, value in options.items() if name in given}
+    if hasattr(tracker, "link"):  # a tracking model, which is also the detector
+        tracker.link(own)
+        return GivenIds(), None
+    config = dict(tracker if isinstance(tracker, dict) else tracker_config(tracker))
+    if config["type"] != OUR_TRACKER:
+        from mmdiffusiontrack.trackers.sample_linker import SampleLinker
+
+        return SampleLinker(config | own), (config | own).get("weights")
+    config = (options | config if "tracker" in given else config | options) | own
     del config["type"]
     if unknown := config.keys() - FlowLinker.OPTIONS:
         known = [*FlowLinker.OPTIONS, *(name for part in parts if part for name in vars(part.settings))]
         raise InputError(f"This tracker has no setting {', '.join(sorted(unknown))}, only {', '.join(known)}.")
-    return (Witness if is_offline else FlowLinker)(**config)
+    return (Witness if is_offline else FlowLinker)(**config), config.get("weights")
 
 
 def _distance_cues(options: dict[str, Any], device: str | None, engine: str | None) -> list[Cue]:

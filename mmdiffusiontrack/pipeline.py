@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class Tracker:
         detect_every: int = 1,
         offline: bool = False,
     ) -> None:
-        if not isinstance(detect_every, Integral) or detect_every < 1:
+        if not isinstance(detect_every, int | np.integer) or detect_every < 1:
             raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}.")
         self.detector, self.cues, self.linker, self.coaster = detector, list(cues), linker, coaster
         self.fps, self.class_rules, self.names = check_fps(fps), class_rules or ClassRules(), names or {}

@@ -53,6 +53,10 @@ def test_who_returns_elsewhere_gets_their_id_back(options):
     assert ids[0][-5:] == [ids[0][0]] * 5 and len(set(ids[1] + ids[2])) == 2
 
 
+def test_the_open_weights_use_no_model_that_is_for_research_only():
+    assert [create_tracker(name).cues[0].model for name in ("trackflow", "trackflow-open")] == ["embedder", "colours"]
+
+
 def test_without_appearance_they_do_not():
     ids = film(create_tracker(fps=10, appearance="none"), BEFORE + AWAY * 80 + [AWAY[0] | {0: 560}] * 10)
     assert ids[0][-1] != ids[0][0]
@@ -98,6 +102,13 @@ def test_meaningless_embeddings_change_nothing():
             given.update(rows, embeddings=random.normal(size=(len(rows), 128))).ids.tolist()
             == plain.update(rows).ids.tolist()
         )
+
+
+def test_ids_hold_when_looks_come_late():
+    tracker, rows = create_tracker(), np.array([[100 * index, 0, 100 * index + 40, 100, 0.9] for index in range(3)])
+    assert [tracker.update(rows).ids.tolist() for _ in range(5)][-1] == [1, 2, 3]
+    assert tracker.update(rows[[2, 0]], embeddings=np.eye(2)).ids.tolist() == [3, 1]
+    assert tracker.update(rows).ids.tolist() == [1, 2, 3]
 
 
 def test_the_memory_of_looks_is_bounded(monkeypatch):

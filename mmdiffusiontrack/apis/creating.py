@@ -16,6 +16,8 @@ FRAME_MODELS = {
     "detr-trackflow": "detr",
 }
 
+_UNSET_BY_NONE = ("tracker", "classes", "intrinsics", "field_of_view")
+
 
 def create_tracker(
     model: str | Path | None = None,
@@ -68,9 +70,6 @@ def create_tracker(
     tracker = assemble(detector, fps, device, engine, **options)
     tracker.image_size, tracker.clip_boxes = None if image_size is None else check_image_size(image_size), clip_boxes
     return tracker
-
-
-_UNSET_BY_NONE = ("tracker", "classes", "intrinsics", "field_of_view")
 
 
 def finds_objects(model: str | Path) -> bool:

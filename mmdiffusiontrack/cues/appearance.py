@@ -22,13 +22,15 @@ class AppearanceCue(Cue):
     """Looks at all clear boxes ten times a second, and in between only at those that are new or meet another.
 
     Args:
-        model: As for `load_embedder`. None stands for the shipped one, wherever there are frames.
+        model: As for `load_embedder`.
+        is_optional: Whether frames may come without images. The model is then loaded with the first that has one.
     """
 
     title = "Appearance"
 
-    def __init__(self, model: str | Path | None, device: str | None = None) -> None:
-        self.is_optional, self._embed = model is None, None if model is None else _load(model, device)
+    def __init__(self, model: str | Path, is_optional: bool, device: str | None = None) -> None:
+        self.model, self.is_optional = model, is_optional
+        self._embed = None if is_optional else _load(model, device)
         self.reset()
 
     def reset(self) -> None:
@@ -44,7 +46,7 @@ class AppearanceCue(Cue):
     def measure(self, frame: Frame, found: Detections) -> None:
         if "appearance" in found.cues or not len(found.rows):
             return
-        self._embed = self._embed or _load("embedder", None)
+        self._embed = self._embed or _load(self.model, None)
         chosen = np.flatnonzero(cover_of(found) < HIDDEN)
         chosen = chosen[np.argsort(-found.rows[chosen, 4], kind="stable")[:MAX_EMBEDDED]]
         boxes = found.rows[chosen, :4]

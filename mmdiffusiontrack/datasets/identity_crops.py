@@ -38,9 +38,9 @@ class IdentityCrops(Dataset):
         weights: list[float] = []
         for source in sources:
             videos = DATASETS.build({key: value for key, value in source.items() if key != "weight"}).videos
-            scenes = [objects for video in videos if (objects := self._objects_in(video))]
+            scenes = [scene for video in videos if (scene := self._objects_in(video))]
             if max(map(len, videos)) == 1:
-                scenes = [[views for objects in scenes for views in objects]]
+                scenes = [[views for scene in scenes for views in scene]]
             self.scenes += scenes
             weights += [source.get("weight", 1) * len(scene) / sum(map(len, scenes)) for scene in scenes]
         if not any(self.scenes):
@@ -85,7 +85,8 @@ class IdentityCrops(Dataset):
             cv2.ellipse(
                 outline, (width // 2, height // 2), (round(0.33 * width), round(0.42 * height)), 0, 0, 360, 1, -1
             )
-            cv2.copyTo(*(cv2.warpAffine(layer, to_place, (width, height)) for layer in (other, outline)), patch)
+            moved, mask = (cv2.warpAffine(layer, to_place, (width, height)) for layer in (other, outline))
+            cv2.copyTo(moved, mask, patch)
         gains = np.exp(random.normal(0, 0.15) + random.normal(0, 0.025, 3))
         patch = cv2.transform(patch, np.column_stack([np.diag(gains), np.full(3, random.normal(0, 6))]))
         edges = (

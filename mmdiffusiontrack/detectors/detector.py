@@ -28,9 +28,11 @@ class BoxSettings(Ranged):
 
 
 class Detector(ABC):
-    """Attributes:
-    preset: The options of `assemble` that suit this detector. A user's replace them.
-    runs_ahead: Whether `prepare` is most of the work, and can run on several frames at once.
+    """Finds the objects of the classes `names`.
+
+    Attributes:
+        preset: The options of `assemble` that suit this detector. A user's replace them.
+        runs_ahead: Whether `prepare` is most of the work, and can run on several frames at once.
     """
 
     settings: Any = BoxSettings()
@@ -52,9 +54,8 @@ class Detector(ABC):
 
     def filtered(self, found: Detections) -> Detections:
         """What `BoxSettings` leave of a detector's output."""
-        settings, rows = self.settings, found.rows
-        if settings.score_exponent != 1:
-            rows[:, 4] **= settings.score_exponent
+        settings = self.settings
+        rows = found.rows = np.column_stack([found.rows[:, :4], found.rows[:, 4] ** settings.score_exponent])
         if settings.nms_thr < 1:
             return found.take(
                 suppress(rows[:, :4], rows[:, 4], found.labels, settings.detection_score, settings.nms_thr)

@@ -40,11 +40,13 @@ class Encoded(NamedTuple):
 
 
 class DiffusionDetector(Detector):
-    """Args:
-    encoder: From a canvas (H, W, 3) to `cells`, `levels` and `seeds`.
-    denoiser: From two frames' cells, the levels, pairs (N, 2, 4) in canvas pixels, standard normal noise of that
-        shape and a diffusion step (1,), to the denoised pairs and their boxes' class scores (N, 2, classes).
-    size: The width and height that images are scaled to fit.
+    """Runs two networks, on either engine.
+
+    Args:
+        encoder: From a canvas (H, W, 3) to `cells`, `levels` and `seeds`.
+        denoiser: From two frames' cells, the levels, pairs (N, 2, 4) in canvas pixels, standard normal noise of that
+            shape and a diffusion step (1,), to the denoised pairs and their boxes' class scores (N, 2, classes).
+        size: The width and height that images are scaled to fit.
     """
 
     settings = DiffusionSettings()

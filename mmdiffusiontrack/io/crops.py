@@ -6,7 +6,7 @@ import numpy as np
 from mmdiffusiontrack.io.images import GREY
 
 # ImageNet's, by which nearly all re-identification models normalise their RGB input.
-MEANS, DEVIATIONS = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])
+MEANS, DEVIATIONS = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
 def crop(image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -39,11 +39,9 @@ class Journal:
     def add(
         self, frame: Frame, found: Detections, labels: np.ndarray, indices: np.ndarray, linker: Linker, online: Tracks
     ) -> None:
-        found = replace(
-            found,
-            rows=found.rows.copy(),
-            cues={name: values.astype(np.float32 if values.ndim > 1 else float) for name, values in found.cues.items()},
-        )  # the caller may reuse its arrays
+        # Copies, as the caller may reuse its arrays.
+        cues = {name: values.astype(np.float32 if values.ndim > 1 else float) for name, values in found.cues.items()}
+        found = replace(found, rows=found.rows.copy(), cues=cues)
         evidence = None
         if not isinstance(linker, Witness):
             shown, count = online.detection_indices, len(labels)
@@ -58,7 +56,7 @@ class Journal:
     def tracks(self, linker: Linker, every: int) -> list[Tracks]:
         """Each frame's, given the `linker` that has seen every n-th of them. It is used up."""
         counts = [len(entry.labels) for entry in self.entries]
-        paths = Paths(*np.empty((2, 0), int), np.empty((0, 4)), np.empty(0, int), np.empty(0, bool))
+        paths = Paths(np.empty(0, int), np.empty(0, int), np.empty((0, 4)), np.empty(0, int), np.empty(0, bool))
         if any(counts):
             paths = self._paths(linker, np.repeat(np.arange(len(counts)), counts)) or paths
         if every > 1 and len(paths.tracks):

@@ -38,7 +38,7 @@ def are_exact(paths: Paths, scores: np.ndarray) -> bool:
 def filled(paths: Paths, times: np.ndarray, sureness: np.ndarray) -> Paths:
     """With those gaps closed that a straight line is likely to fit. `sureness` (R,) is of the link to the next box."""
     steps = paths.steps()
-    fits = np.interp(steps, TRIAL_GAPS, [_fit(paths, gap) for gap in TRIAL_GAPS])
+    fits = np.interp(steps, TRIAL_GAPS, [_fit(paths, gap) for gap in TRIAL_GAPS.tolist()])
     is_long = times[paths.frames + steps] - times[paths.frames] > MAX_GAP_SECONDS
     return _interpolated(paths, times, np.where((fits * sureness < LEAST_FIT) | is_long, 1, steps))
 

@@ -61,11 +61,13 @@ class Recogniser:
         self.visits: dict[int, Visit] = {}  # the last of each of the linker's ids
         self._to_itself: deque[float] = deque(maxlen=SAMPLES)
         self._to_others: deque[float] = deque(maxlen=SAMPLES)
-        self._surveyed, self._last_name = -np.inf, 0
+        self._surveyed, self._last_name, self._last_given = -np.inf, 0, 0
 
     def follow(self, clock: Clock, ids: np.ndarray, found: Detections, indices: np.ndarray) -> list[Visit]:
         """The visits of the tracks `ids`, which are the detections `indices`. Their `name` is the id to report."""
         time, pause = clock.time, max(BREAK_SECONDS, 1.5 * clock.period)
+        if not self.objects:  # looks may come late, when there are ids already
+            self._last_name = self._last_given = int(ids.max(initial=0))
         for track_id, label in zip(ids.tolist(), found.labels[indices].tolist(), strict=True):
             visit = self.visits.get(track_id)
             if visit is None or time - (visit.looks.viewed if visit.looks.views else visit.seen) > pause:
@@ -88,10 +90,13 @@ class Recogniser:
             self._forget(time - pause)
         return visits
 
-    def _new_name(self, label: int, least: int = 0) -> int:
-        self._last_name = max(self._last_name + 1, least)
-        self.objects[self._last_name] = Looks(label)
-        return self._last_name
+    def _new_name(self, label: int, track_id: int = 0) -> int:
+        """A track's own id, as long as no stranger has needed a name."""
+        is_old = 0 < track_id <= self._last_given
+        self._last_name = self._last_name if is_old else max(self._last_name + 1, track_id)
+        name = track_id if is_old else self._last_name
+        self.objects[name] = Looks(label)
+        return name
 
     def _settle(self, visit: Visit) -> int:
         if not visit.is_settled and visit.looks.views:

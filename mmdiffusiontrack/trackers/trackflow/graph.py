@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mmdiffusiontrack.runtime.onnx_import import onnxruntime
 from mmdiffusiontrack.trackers.trackflow import layout
 from mmdiffusiontrack.trackers.trackflow.flow_files import open_flow
-from mmdiffusiontrack.runtime.onnx_import import onnxruntime
 
 _RUN_OPTIONS = onnxruntime.RunOptions()  # or each frame would make its own
 
