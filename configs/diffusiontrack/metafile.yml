@@ -14,9 +14,9 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half, sequences 09 and 11
         Metrics:
-          HOTA: 57.6
-          IDF1: 69.8
-          MOTA: 62.3
+          HOTA: 58.0
+          IDF1: 70.1
+          MOTA: 64.1
   - Name: diffusiontrack-fast
     In Collection: DiffusionTrack
     Config: configs/diffusiontrack/diffusiontrack_r50_cpu_pedestrians-fast.py
@@ -25,6 +25,6 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half, sequences 09 and 11
         Metrics:
-          HOTA: 50.4
-          IDF1: 60.9
-          MOTA: 57.7
+          HOTA: 53.9
+          IDF1: 65.0
+          MOTA: 57.1

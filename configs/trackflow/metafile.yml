@@ -18,7 +18,7 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: DanceTrack val
         Metrics:
-          HOTA: 65.4
+          HOTA: 65.0
   - Name: trackflow-open
     In Collection: TrackFlow
     Config: configs/trackflow/trackflow_open.py
@@ -27,11 +27,11 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half
         Metrics:
-          HOTA: 66.9
+          HOTA: 66.5
       - Task: Multiple Object Tracking
         Dataset: DanceTrack val
         Metrics:
-          HOTA: 60.4
+          HOTA: 60.0
   - Name: trackflow-paper
     In Collection: TrackFlow
     Config: configs/trackflow/trackflow_paper.py
@@ -49,7 +49,7 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half
         Metrics:
-          HOTA: 70.7
+          HOTA: 70.8
   - Name: trackflow-dancetrack
     In Collection: TrackFlow
     Config: configs/trackflow/trackflow_dancetrack.py
@@ -58,4 +58,4 @@ Models:
       - Task: Multiple Object Tracking
         Dataset: DanceTrack val
         Metrics:
-          HOTA: 68.0
+          HOTA: 67.5

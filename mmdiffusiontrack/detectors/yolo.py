@@ -94,18 +94,18 @@ class YoloDetector(Detector):
         )
 
     def prepare(self, image: np.ndarray, one_thread: bool = False) -> Detections:
-        blob, zoom, corner = self._blob(image)
+        blob, zooms, corner = self._blob(image)
         found = self._decode(self.network(blob, one_thread=one_thread)[0][0].astype(np.float32, copy=False), blob.shape)
         found = self.filtered(found)
-        boxes = (found.rows[:, :4] - np.tile(corner, 2)) / zoom
+        boxes = (found.rows[:, :4] - np.tile(corner, 2)) / np.tile(zooms, 2)
         found.rows[:, :4] = boxes if self.is_yolox else boxes.clip(0, np.tile(image.shape[1::-1], 2))
         return found.take(np.flatnonzero((found.rows[:MAX_BOXES, 2:4] > found.rows[:MAX_BOXES, :2]).all(1)))
 
     def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
         return frame.prepared
 
-    def _blob(self, image: np.ndarray) -> tuple[np.ndarray, float, tuple[int, int]]:
-        """The network's input, and the zoom and the top left corner of the image in it."""
+    def _blob(self, image: np.ndarray) -> tuple[np.ndarray, tuple[float, float], tuple[int, int]]:
+        """The network's input, and the zooms in x and y and the top left corner of the image in it."""
         zoom = min(limit / side for limit, side in zip(self.shape, image.shape[:2], strict=True))
         height, width = (max((int if self.is_yolox else round)(side * zoom), 1) for side in image.shape[:2])
         below, beside = self.shape[0] - height, self.shape[1] - width
@@ -115,8 +115,9 @@ class YoloDetector(Detector):
         canvas = cv2.copyMakeBorder(
             cv2.resize(image, (width, height)), top, below - top, left, beside - left, cv2.BORDER_CONSTANT, value=GREY
         )
+        zooms = (zoom, zoom) if self.is_yolox else (width / image.shape[1], height / image.shape[0])
         planes = np.stack(cv2.split(canvas)[:: 1 if self.is_yolox else -1])[None]
-        return np.divide(planes, self.dtype(1 if self.is_yolox else 255), dtype=self.dtype), zoom, (left, top)
+        return np.divide(planes, self.dtype(1 if self.is_yolox else 255), dtype=self.dtype), zooms, (left, top)
 
     def _decode(self, output: np.ndarray, shape: tuple[int, ...]) -> Detections:
         """In the pixels of the input, whose `shape` is given."""
