@@ -5,8 +5,8 @@ REQUIREMENTS := pyproject.toml setup.py $(wildcard requirements/*.txt)
 .PHONY: demo test test-mmtrack test-mmcv test-ultralytics test-install
 
 ifdef VIDEO
-demo: .venv/.video
-	$(BIN)/mmdiffusiontrack track "$$VIDEO" --out work_dirs/demo --video
+demo: .venv-video/.done
+	.venv-video/bin/mmdiffusiontrack track "$$VIDEO" --out work_dirs/demo --video
 else
 demo: .venv/.lite
 	$(BIN)/python demo/demo.py
@@ -34,9 +34,9 @@ test-ultralytics: .venv-ultralytics/.done
 test-install: .venv/.test
 	$(BIN)/pytest tests/environments/check_installs.py
 
-.venv/.video: $(REQUIREMENTS)
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e '.[video]'
+.venv-video/.done: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-video
+	.venv-video/bin/pip install -e '.[video]'
 	touch $@
 
 .venv/.lite: $(REQUIREMENTS)
@@ -56,7 +56,7 @@ test-install: .venv/.test
 
 .venv-mmtrack/.done: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv-mmtrack
-	.venv-mmtrack/bin/pip install -e . torch torchvision 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
+	.venv-mmtrack/bin/pip install -e . torch torchvision scipy 'mmengine>=0.11.0rc3' 'setuptools<81' wheel pytest \
 		opencv-python six scikit-learn trackeval attributee seaborn model-index motmetrics pycocotools terminaltables shapely einops
 	.venv-mmtrack/bin/pip install --no-deps --no-build-isolation \
 		mmtrack==1.0.0rc1 mmcv-lite==2.0.0rc4 mmdet==3.0.0rc5 mmcls==1.0.0rc5

@@ -181,14 +181,14 @@ def test_wrong_detectors_and_options_are_named(yolo, tmp_path):
 
 
 COMMAND = "from mmdiffusiontrack.cli.main import main\ntry: main()\nexcept SystemExit as error: print(error)"
-HEAVY = ("torch", "torchvision", "mmengine", "mmdet", "onnxscript")
+HEAVY = ("torch", "torchvision", "mmengine", "mmdet", "onnxscript", "scipy", "trackeval")
 
 
 def test_the_light_installs_track_and_say_what_else_needs(yolo, tmp_path):
     def command(without, *arguments):
         return fresh("-c", COMMAND, "track", *arguments, "--out", tmp_path / "out", without=without)
 
-    video, base = save_video(tmp_path / "v.mp4", [0, 40]), (*HEAVY, "cv2", "PIL", "onnx", "trackeval")
+    video, base = save_video(tmp_path / "v.mp4", [0, 40]), (*HEAVY, "cv2", "PIL", "onnx")
     assert "5 tracks in 2" in command(base, video, "--detections", write_mot(tmp_path / "d.txt", walkers(2)))
     assert "pip install '.[video]'" in command(base, video)
     assert "2 tracks in 2" in command(HEAVY, video, "--detector", yolo, "--video")

@@ -58,7 +58,7 @@ def score(
 
 
 def _metrics(names: tuple[str, ...]) -> dict[str, Any]:
-    require("trackeval", extra="video")
+    require("trackeval", extra="eval")
     import trackeval.metrics
 
     return {name: getattr(trackeval.metrics, name)({"PRINT_CONFIG": False}) for name in names}

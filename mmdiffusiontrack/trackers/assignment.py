@@ -52,10 +52,13 @@ def _solve(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> np.ndarr
     height, width = int(rows.max()) + 1, int(columns.max()) + 1
     if height + width <= DENSE_UP_TO:
         return _solve_densely(rows, columns, gains, max(height, width))
-    from scipy.sparse import csr_matrix  # slow to import, and only crowds need it
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-
-    spare = np.arange(height)  # a column of its own lets each row stay unmatched
-    weights = np.concatenate([1.0 + gains, np.ones(height)])
-    graph = csr_matrix((weights, (np.concatenate([rows, spare]), np.concatenate([columns, width + spare]))))
-    return min_weight_full_bipartite_matching(graph, maximize=True)[1][rows] == columns
+    # A sparse square problem: each row and column has a stand-in to take, and those of a chosen pair take each other.
+    every_row, every_column, top = np.arange(height), np.arange(width), gains.max()
+    sources = np.concatenate([rows, every_row, height + every_column, height + columns])
+    targets = np.concatenate([columns, width + every_row, every_column, width + rows])
+    costs, order = np.append(top - gains, np.full(len(sources) - len(rows), top)), np.lexsort((targets, sources))
+    starts = np.searchsorted(sources[order], np.arange(height + width + 1))
+    return (
+        lap.lapmod(height + width, costs[order].astype(float), starts, targets[order], return_cost=False)[0][rows]
+        == columns
+    )

@@ -32,7 +32,6 @@ def test_a_light_install_is_small_and_tracks(archives, scenes, tmp_path, extra, 
     assert size < megabytes and "torch" not in run("pip", "list")
     options = ["--fov", "60", "--video"] if extra else ["--model", "trackflow"]
     assert "in 8 frames" in run("mmdiffusiontrack", "track", scenes / "test/c", *options, "--out", "out")
-    assert not extra or "HOTA" in run("mmdiffusiontrack", "eval", scenes / "test/c", "out")
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
