@@ -30,7 +30,7 @@ def test_a_light_install_is_small_and_tracks(archives, scenes, tmp_path, extra, 
     size = sum(path.stat().st_size for path in (tmp_path / "env").rglob("*") if path.is_file()) / 1e6
     print(f"{extra or 'base'}: {size:.0f} MB")
     assert size < megabytes and "torch" not in run("pip", "list")
-    options = ["--fov", "60", "--video"] if extra else ["--model", "trackflow"]
+    options = ["--fov", "60", "--video"] if extra else ["--detections", scenes / "test/c/gt/gt.txt"]
     assert "in 8 frames" in run("mmdiffusiontrack", "track", scenes / "test/c", *options, "--out", "out")
 
 
