@@ -5,6 +5,9 @@ import math
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from mmdiffusiontrack import registry  # noqa: F401  # puts mmcv's stand-in before mmdet.models
+
+# isort: split
 import torch
 from mmcv.cnn import ConvModule
 from mmdet.models.backbones.resnet import BasicBlock, Bottleneck, ResNet

@@ -80,19 +80,17 @@ def overhead(args: argparse.Namespace) -> None:
     config, weights, graph = (args.scratch / f"nano.{suffix}" for suffix in ("py", "pth", "onnx"))
     config.write_text("_base_ = 'mmdet::yolox/yolox_nano_8xb8-300e_coco.py'")
     model = MODELS.build(Config.fromfile(config).model).eval()
-    model.bbox_head.init_weights()
+    for objectness in model.bbox_head.multi_level_conv_obj:
+        objectness.bias.data.fill_(-5)
     torch.save({"state_dict": model.state_dict()}, weights)
     theirs = init_detector(str(config), str(weights), device="cpu")
     compare("mmdet's YOLOX-nano", with_boxes(detector=config, checkpoint=weights), partial(inference_detector, theirs))
 
     example = {"images": torch.zeros(1, 3, 640, 640)}
     graph.write_bytes(to_onnx(_yolox_output, model, example, ["output"], {}).SerializeToString())
-    tracker = with_boxes(detector=graph)
-    compare("YOLOX-nano as ONNX, at 640 pixels", tracker, tracker.detector.prepare)
-    blob = tracker.detector._blob(images[0])[0]
-    compare(
-        "The same, beside its graph with no resizing or decoding", tracker, lambda _: tracker.detector.network(blob)
-    )
+    for looks in ("none", "embedder"):
+        tracker = with_boxes(detector=graph, appearance=looks)
+        compare(f"YOLOX-nano as ONNX at 640 pixels, appearance {looks}", tracker, tracker.detector.prepare)
 
     tracker = create_tracker(detector="facebook/detr-resnet-50", device="cpu", size=640)
 
