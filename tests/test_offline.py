@@ -96,9 +96,12 @@ def test_any_detections_give_sound_tracks(name, every, seed):
 @pytest.mark.parametrize("offline", [False, True])
 def test_skipped_frames_are_reported_where_the_objects_are(name, offline):
     frames, tracker = walkers(44), create_tracker(name, detect_every=5, offline=offline)
-    results = [tracker.update(None if index % 5 else rows) for index, rows in enumerate(frames)]
+    results = [
+        tracker.update(None if index % 5 else rows, distances=np.full(5, 9.0)) for index, rows in enumerate(frames)
+    ]
     for index, tracks in list(enumerate(tracker.finish() if offline else results))[0 if offline else 10 :]:
         assert sorted(tracks.ids) == [1, 2, 3, 4, 5] and (tracks.detection_indices < 0).all() == bool(index % 5)
+        assert tracks.distances.tolist() == [9] * 5
         assert pairwise_iou(frames[index][:, :4], tracks.bboxes).max(1).min() > 0.8
 
 

@@ -61,7 +61,7 @@ class Journal:
             paths = self._paths(linker, np.repeat(np.arange(len(counts)), counts)) or paths
         if every > 1 and len(paths.tracks):
             paths = on_every_frame(paths, every, np.array(self.times))
-        return self._by_frame(paths) if self.entries else []
+        return self._by_frame(paths, every) if self.entries else []
 
     def _paths(self, linker: Linker, frames: np.ndarray) -> Paths | None:
         times = np.array([entry.frame.clock.time for entry in self.entries])
@@ -106,7 +106,7 @@ class Journal:
             visits += recogniser.follow(entry.frame.clock, tracks[kept[low:high]], entry.found, kept[low:high] - start)
         return [visit.name for visit in visits]
 
-    def _by_frame(self, paths: Paths) -> list[Tracks]:
+    def _by_frame(self, paths: Paths, every: int) -> list[Tracks]:
         paths, entries = paths.take(np.argsort(paths.frames, kind="stable")), self.entries
         _, firsts, tracks = np.unique(paths.tracks, return_index=True, return_inverse=True)
         ids = firsts.argsort().argsort()[tracks] + 1
@@ -119,8 +119,12 @@ class Journal:
         is_grouped = gathered([entry.found.labels for entry in entries]) >= FIRST_GROUP
         labels[is_grouped] = _voted(tracks[is_grouped], labels[is_grouped], (scores * paths.is_seen)[is_grouped])
         indices = np.where(paths.is_seen, gathered([entry.indices for entry in entries]), -1)
+        detected_at = gathered([np.full(len(entry.labels), every * index) for index, entry in enumerate(entries)])
+        is_recent = (
+            abs(paths.frames - detected_at) < every
+        )  # a skipped frame keeps a distance; a hidden object has none
         ranges = {
-            name: np.where(paths.is_seen, gathered(columns), np.nan)
+            name: np.where(is_recent, gathered(columns), np.nan)
             for name, columns in (
                 ("distances", [entry.found.cues.get("distance") for entry in entries]),
                 ("deviations", [entry.found.deviations for entry in entries]),
