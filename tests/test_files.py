@@ -193,7 +193,7 @@ def test_motsynths_two_formats_agree(saved, first):
         saved(json.dumps(dict(images=[dict(id=70, frame_n=first)], annotations=[person]))), joint=1
     )
     mot = motsynth.read_mot_style(saved(f"{first},5,11,21,30,40,1,1,0.5,3,0,4"))
-    assert [c.tolist() for c in vars(coco).values()] == [c.tolist() for c in vars(mot).values()]
+    np.testing.assert_equal(vars(coco), vars(mot))
     assert (mot.frames[0], mot.distances[0]) == (1, 5)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from mmdiffusiontrack.apis.tracking import TrackedFrame, collect
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
-from mmdiffusiontrack.io.mot import format_boxes
+from mmdiffusiontrack.io.mot import decimals_for, format_boxes
 from mmdiffusiontrack.trackers.gaps import fill_gaps
 
 Writer = Callable[[TrackedFrame], None]
@@ -44,7 +44,7 @@ def json_writer(path: Path) -> Iterator[Writer]:
             tracks = frame.tracks
             columns: dict[str, list[Any]] = {
                 "id": tracks.ids.tolist(),
-                "bbox": tracks.bboxes.round(2).tolist(),
+                "bbox": tracks.bboxes.round(decimals_for(tracks.bboxes)).tolist(),
                 "score": tracks.scores.round(4).tolist(),
                 "class": (frame.classes if (names := tracks.class_names) is None else names).tolist(),
             }

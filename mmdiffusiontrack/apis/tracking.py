@@ -72,14 +72,17 @@ class SequenceRun:
         self._image_size = source.image_size if source.detections else None
         self.is_rate_known = bool(self.fps or source.fps)
         self.rate = check_fps(self.fps if self.fps is not None else source.fps or DEFAULT_FPS)
-        self._detections = read_detections(source.detections, source.length) if source.detections else None
+        found = read_detections(source.detections, source.length, source.images) if source.detections else None
+        self._detections = None if found is None else found.in_pixels(source.image_size)
         self.length = source.length or (self._detections.last_frame if self._detections and not self._frames else None)
         self._motions = read_camera_motion(self.camera_motion, self.length) if self.camera_motion else None
 
     def __iter__(self) -> Iterator[TrackedFrame]:
         clock = self._stamped() if self._frames else self._counted()
-        given = self.tracker.image_size
+        given, names = self.tracker.image_size, self.tracker.names
         self.tracker.image_size = given or self._image_size
+        if own_names := self._detections and self._detections.names:
+            self.tracker.names = {**own_names, **names}
         try:
             frames = track_frames(self.tracker, self.rate, self.watch(clock), self._detections, self._motions)
             if self.tracker.journal and self.wants_images:
@@ -88,6 +91,8 @@ class SequenceRun:
             yield from frames
         finally:
             self.tracker.image_size = given
+            if own_names:
+                self.tracker.names = names
 
     def why_no_tracks(self) -> str:
         """A sentence for a run that ended with none."""
@@ -98,7 +103,8 @@ class SequenceRun:
         if not len(self._detections):
             return "The file holds no detections."
         wanted, classes_found = self.tracker.class_rules.wanted, self._detections.classes
-        if wanted and not np.isin(classes_found, [NO_CLASS, *labels_named(wanted, self.tracker.names)]).any():
+        names = {**(self._detections.names or {}), **self.tracker.names}
+        if wanted and not np.isin(classes_found, [NO_CLASS, *labels_named(wanted, names)]).any():
             return f"No detection is of the classes {', '.join(map(str, wanted))}."
         return self.tracker.linker.explain_silence(float(np.nan_to_num(self._detections.scores).max()))
 

@@ -17,9 +17,9 @@ from mmdiffusiontrack.evaluation.rules import (
 )
 from mmdiffusiontrack.evaluation.scoring import Report, Spread, score
 from mmdiffusiontrack.io import kitti
+from mmdiffusiontrack.io.box_folders import find_tables, sequence_folder
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_tracks
 from mmdiffusiontrack.io.sequences import open_sequence
-from mmdiffusiontrack.io.sources import find_tables, sequence_folder
 
 
 def evaluate(labels: Path, results: Path, benchmark: str | None = None, spread: Spread = map) -> Report:

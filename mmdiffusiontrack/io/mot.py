@@ -1,7 +1,7 @@
 """MOTChallenge text files: `frame, id, left, top, width, height[, score, class, visibility, x, y, z]`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,11 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_FRAME_NUMBER
 from mmdiffusiontrack.io.scores import as_probabilities
 from mmdiffusiontrack.io.tables import NumberTable, read_numbers
+from mmdiffusiontrack.structures import ClassNames
 
 NO_CLASS = -1
+MAX_SHARE = 2  # boxes that reach no further are in shares of the image, not in pixels
+_COLUMNS = ("frames", "ids", "bboxes", "scores", "classes", "visibility", "distances")
 
 # Header names that each column may carry. Known names in the wrong place mean another format.
 _COLUMN_NAMES = (
@@ -39,6 +42,7 @@ class Boxes:
     classes: np.ndarray  # (N,) as in the file, or NO_CLASS
     visibility: np.ndarray  # (N,) 0 to 1
     distances: np.ndarray  # (N,) metres, or NaN
+    names: ClassNames | None = None  # by class, where the file has them
 
     @classmethod
     def of(cls, frames: np.ndarray, ids: np.ndarray, bboxes: np.ndarray, **columns: np.ndarray) -> "Boxes":
@@ -53,17 +57,26 @@ class Boxes:
     @classmethod
     def join(cls, parts: list["Boxes"]) -> "Boxes":
         parts = parts or [cls.of(np.empty(0), np.empty(0), np.empty((0, 4)))]
-        return cls.of(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
+        joined = cls.of(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS})
+        return replace(joined, names=parts[0].names)
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Boxes":
-        return Boxes(*(column[rows] for column in vars(self).values()))
+        return Boxes(**{name: getattr(self, name)[rows] for name in _COLUMNS}, names=self.names)
 
     @property
     def last_frame(self) -> int:
         return int(self.frames[-1]) if len(self) else 0
+
+    @property
+    def is_normalised(self) -> bool:
+        return are_shares(self.bboxes)
+
+    def in_pixels(self, image_size: tuple[float, float] | None) -> "Boxes":
+        """Coordinates from 0 to 1 are scaled to the image's width and height, if those are known."""
+        return replace(self, bboxes=self.bboxes * np.tile(image_size, 2)) if image_size and self.is_normalised else self
 
     def slices(self, frames: np.ndarray) -> Iterator[slice]:
         """The rows of each of `frames`."""
@@ -71,7 +84,17 @@ class Boxes:
         return map(slice, starts, ends)
 
 
-def read_detections(path: Path, length: int | None = None) -> Boxes:
+def are_shares(bboxes: np.ndarray) -> bool:
+    """Whether `bboxes` (N, 4) run from 0 to 1."""
+    return bool(bboxes.size) and not (np.isfinite(bboxes) & (np.abs(bboxes) > MAX_SHARE)).any()
+
+
+def decimals_for(bboxes: np.ndarray) -> int:
+    """How many to write `bboxes` (N, 4) with, to keep a hundredth of a pixel."""
+    return 6 if are_shares(bboxes) else 2
+
+
+def read_detections(path: Path, length: int | None = None, images: Sequence[Path] = ()) -> Boxes:
     """Read a detection file. Unusable boxes stay in, so that trackers can warn of them."""
     table = _read_rows(path, length)
     if table.values.shape[1] > 6:
@@ -114,7 +137,8 @@ def format_rows(
 ) -> str:
     """Result lines for N boxes. `bboxes` is (N, 4) x1 y1 x2 y2; the rest are (N,)."""
     rows = np.column_stack([frames, ids, bboxes[:, :2], bboxes[:, 2:] - bboxes[:, :2], scores, classes])
-    return ("%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%d,-1,-1\n" * len(rows)) % tuple(rows.ravel().tolist())
+    line = "%d,%d," + f"%.{decimals_for(bboxes)}f," * 4 + "%.4f,%d,-1,-1\n"
+    return (line * len(rows)) % tuple(rows.ravel().tolist())
 
 
 def format_boxes(boxes: Boxes) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.box_folders import find_tables, pair_tables, sequence_folder
 from mmdiffusiontrack.io.files import visible_entries
 from mmdiffusiontrack.io.sequences import IMAGE_SUFFIXES, Sequence, find_sequences, is_sequence, open_sequence
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".ts", ".mts"}
-TABLE_SUFFIXES = {".txt", ".csv", ".tsv"}
 
 
 @dataclass(frozen=True)
@@ -48,47 +48,15 @@ def find_sources(source: str | None, detections: Path | None) -> list[Source]:
     """Pair the sequences of `source` with the files of `detections`. Either may be None."""
     sources = _frame_sources(source) if source is not None else []
     if detections is not None:
-        files = find_tables(detections, "det")
         if source is None:
+            files = find_tables(detections, "det")
             sources = [_described_by(name, path) for name, path in files.items()]
-        elif detections.is_file() and len(sources) == 1:
-            files = {sources[0].name: detections}
-        elif detections.is_file():
-            sources = [found for found in sources if found.name in files] or sources
-        if missing := [found.name for found in sources if found.name not in files]:
-            raise InputError(f"{detections} has no detections for {missing[0]}: it needs {missing[0]}.txt.")
-        sources = [replace(found, detections=files[found.name]) for found in sources]
+        else:
+            files = pair_tables([found.name for found in sources], detections, "det")
+        sources = [replace(found, detections=files[found.name]) for found in sources if found.name in files]
     if repeated := [name for name, count in Counter(found.name for found in sources).items() if count > 1]:
         raise InputError(f"Two sources are named {repeated[0]}, so their results would overwrite each other.")
     return sources
-
-
-def find_tables(path: Path, kind: str) -> dict[str, Path]:
-    """By sequence name: one file, a folder of `<sequence>.txt`, or sequence folders with `<kind>/<kind>.txt`."""
-    if path.is_file():
-        folder = sequence_folder(path)
-        return {folder.name if folder and path.stem == kind else path.stem: path}
-    if not path.is_dir():
-        raise InputError(f"{path} does not exist.")
-    folders = [path.absolute()] if is_sequence(path) else visible_entries(path)
-    nested = {f.name: file for f in folders for file in (f / f"{kind}.txt", f / kind / f"{kind}.txt") if file.is_file()}
-    files = [file for file in visible_entries(path) if file.suffix.lower() in TABLE_SUFFIXES and file.is_file()]
-    # A `.txt` file wins over a spreadsheet's copy of it.
-    flat = {file.stem: file for file in sorted(files, key=lambda file: file.suffix.lower() == ".txt")}
-    if not nested and not flat:
-        raise InputError(f"{path} holds neither <sequence>.txt files nor sequences with {kind}/{kind}.txt.")
-    return nested or flat
-
-
-def sequence_folder(table: Path) -> Path | None:
-    """The sequence folder that a labels or detections file lies in, if any."""
-    parent = table.absolute().parent
-    folder = parent.parent if parent.name in ("det", "gt") else parent
-    # A gt.txt beside the detections does not make a sequence of a user's working folder and its pictures.
-    is_loose = (
-        folder == parent and table.stem != "gt" and not any((folder / n).exists() for n in ("seqinfo.ini", "img1"))
-    )
-    return folder if is_sequence(folder) and not is_loose else None
 
 
 def _described_by(name: str, detections: Path) -> Source:
