@@ -1,6 +1,8 @@
 """Input past these limits is refused at once. All are far above real use."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from mmdiffusiontrack.errors import InputError
 
@@ -18,6 +20,23 @@ def check_size(width: int, height: int, name: object) -> None:
 
 
 def usable_cores() -> int:
-    """The threads that a network may use: `OMP_NUM_THREADS`, as for torch, or else this process's cores."""
+    """The threads that we may use: `OMP_NUM_THREADS`, as for torch, or else this process's cores within its quota."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the rest is for nested loops
+    if asked.isdecimal() and int(asked):
+        return int(asked)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
+    return min([cores or 1, *cpu_quotas()])
+
+
+def cpu_quotas(root: Path = Path("/")) -> list[int]:
+    """In cores, those of this process's control groups and their parents. A container sees all of the host's cores."""
+    quotas, groups, mount = [], root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in groups.read_text().splitlines() if groups.is_file() else ():
+        _, controllers, name = line.split(":", 2)
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)  # version 1, or 2
+        for group in (own := Path(name.lstrip("/")), *own.parents):
+            with suppress(OSError, ValueError):  # it has no such file, or its quota is "max"
+                text = " ".join((mount / controllers / group / file).read_text() for file in files)
+                quota, period = map(int, text.split())
+                quotas += [-(-quota // period)] * (quota > 0)
+    return quotas
