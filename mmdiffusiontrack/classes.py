@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import InputError, UnknownClassError
 from mmdiffusiontrack.structures import ClassNames
 
 SYNONYMS = {"pedestrian": "person", "motorbike": "motorcycle"}
@@ -49,5 +49,5 @@ def labels_of(classes: Sequence[str], known: Sequence[str]) -> list[int]:
     """The index of each of `classes` among those that a model knows."""
     labels = {kind_of(name): label for label, name in enumerate(known)}
     if unknown := [name for name in classes if kind_of(name) not in labels]:
-        raise InputError(f"This model knows {', '.join(known)}, but not {str(unknown[0])!r}.")
+        raise UnknownClassError(f"This model knows {', '.join(known)}, but not {str(unknown[0])!r}.")
     return [labels[kind_of(name)] for name in classes]

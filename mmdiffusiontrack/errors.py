@@ -7,6 +7,10 @@ class InputError(ValueError):
     """A file, array or option cannot be used. The message names the cause."""
 
 
+class UnknownClassError(InputError):
+    """A class was asked of a model that does not know it."""
+
+
 class InputWarning(UserWarning):
     """Input was used, but not all of it, or not as it stood."""
 
