@@ -63,7 +63,7 @@ def assemble(
     options = preset | given
     classes, groups = options.pop("classes", None), options.pop("class_groups", None)
     appearance, colours = options.pop("appearance", None), options.pop("colours", None)
-    every, is_offline = options.pop("detect_every", 1), options.pop("offline", False)
+    every, is_offline = options.pop("detect_every", None), options.pop("offline", False)
     names = as_names(options.pop("class_names", None)) or (detector.names if detector else {})
     cues = _distance_cues(options, device, engine)
     rules = ClassRules(classes, groups, needs_names=bool(cues))
@@ -71,7 +71,7 @@ def assemble(
         labels_of([name for name in rules.wanted if isinstance(name, str)], list(names.values()))  # a misspelt one
     coaster = None
     if detector is not None:
-        detector.names, detector.settings = names, detector.settings.taking(options)
+        detector.configure(names, options, may_skip=every is None)
         coaster = Coaster(CoastingSettings().taking(options)) if detector.uses_priors else None
 
     linker, weights = _linker(options, given, is_offline, detector, coaster)
@@ -88,7 +88,9 @@ def assemble(
         usual = "colours" if weights == "trackflow-open" else "embedder"  # which is not for commercial use
         cues.append(AppearanceCue(usual if appearance in (None, True) else appearance, not is_asked_for, device))
     recogniser = Recogniser() if is_asked_for or is_weighed else None
-    return Tracker(linker, fps, detector, cues, coaster, rules, names, recogniser, every, is_offline)
+    return Tracker(
+        linker, fps, detector, cues, coaster, rules, names, recogniser, 1 if every is None else every, is_offline
+    )
 
 
 def _linker(options: dict[str, Any], given: dict[str, Any], is_offline: bool, *parts: Any) -> tuple[Linker, Any]:

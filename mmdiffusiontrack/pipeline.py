@@ -8,7 +8,7 @@ import numpy as np
 
 from mmdiffusiontrack.clock import Clock, check_time
 from mmdiffusiontrack.cues.cue import Cue
-from mmdiffusiontrack.detectors.detector import Detector
+from mmdiffusiontrack.detectors.detector import SKIPPED, Detector
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.detections import DetectionChecker, as_camera_motion, check_fps, per_detection
 from mmdiffusiontrack.io.foreign import as_detections, image_in
@@ -48,7 +48,8 @@ class Tracker:
         self.detector, self.cues, self.linker, self.coaster = detector, list(cues), linker, coaster
         self.fps, self.class_rules, self.names = check_fps(fps), class_rules or ClassRules(), names or {}
         self.recogniser, self.detect_every = recogniser, int(detect_every)
-        self.extrapolator, self.journal = Extrapolator() if detect_every > 1 else None, Journal() if offline else None
+        self.extrapolator = Extrapolator() if detect_every > 1 or (detector and detector.may_skip) else None
+        self.journal = Journal() if offline else None
         self.needs_frames = bool(detector or linker.needs_images or any(not cue.is_optional for cue in cues))
         self.reset()
 
@@ -69,7 +70,7 @@ class Tracker:
         """With `offline`: the tracks of each frame so far, in the light of them all. The tracker starts afresh."""
         if self.journal is None:
             raise InputError("finish() is for a tracker that was created with offline=True.")
-        results, size = self.journal.tracks(self.linker, self.detect_every), self._size
+        results, size = self.journal.tracks(self.linker), self._size
         self.reset()
         return [self._clipped(tracks, size) for tracks in results]
 
@@ -105,16 +106,15 @@ class Tracker:
             embeddings: (N, D) appearance features.
             cues: (N,) numbers for each further cue that the weights were fitted with.
             camera_motion: (2, 3) affine map from the last frame's pixels to this one's.
-            prepared: What the detector's `prepare` gave for this frame, if it ran ahead.
+            prepared: What the detector's `plan` gave for this frame, if it ran ahead.
         """
         if time is None:
             time = 0.0 if self.time is None else self.time + 1 / self.fps
-        if camera_motion is not None:
-            camera_motion = as_camera_motion(camera_motion)
+        camera_motion = own_motion = None if camera_motion is None else as_camera_motion(camera_motion)
         if self.extrapolator:
             check_time(time, self.time)
             if self._count % self.detect_every:
-                return self._reported(self.extrapolator.predict(time, camera_motion), self._size)
+                return self._predicted(time, own_motion)
             camera_motion = self.extrapolator.since_detection(camera_motion)
         given = {name: values for name, values in cues.items() if values is not None} if cues else {}
         if distances is not None:
@@ -134,10 +134,16 @@ class Tracker:
         if frame is None or given or not (detections is NOT_GIVEN or detections is None):
             raise InputError("This model finds the objects itself. Call update(frame=image), with no detections.")
         view = self._view(frame, time, camera_motion)
-        view.prepared = self.detector.prepare(view.image) if prepared is None else prepared
+        view.prepared = self.detector.plan(view.image, time)() if prepared is None else prepared
+        if view.prepared is SKIPPED:
+            return self._predicted(time, own_motion)
         found = self.detector(view, self.coaster.priors(view) if self.coaster else None)
         found.names = self.names if found.names.keys() <= self.names.keys() else {**found.names, **self.names}
         return self._track(view, found)
+
+    def _predicted(self, time: float, camera_motion: np.ndarray | None) -> Tracks:
+        assert self.extrapolator is not None
+        return self._reported(self.extrapolator.predict(time, camera_motion), self._size)
 
     def _view(self, image: Any, time: float, camera_motion: np.ndarray | None) -> Frame:
         frame = Frame(self.clock.at(time, self.fps / self.detect_every), None, self.image_size, camera_motion)

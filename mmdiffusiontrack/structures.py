@@ -9,6 +9,7 @@ import numpy as np
 from mmdiffusiontrack.clock import Clock
 
 ClassNames = Mapping[int, str]  # by label
+UNKNOWN = -1  # in training, the label of a region that may hold objects, and so teaches no background
 
 
 @dataclass(slots=True)

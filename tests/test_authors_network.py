@@ -86,9 +86,10 @@ def test_every_stage_matches(model, path, monkeypatch):
 
 def test_matches_and_losses(model):
     _, (*_, before, last) = run(model)
-    targets = PairTargets(EXPECTED["target_boxes"].transpose(0, 1).float(), torch.zeros(5, dtype=torch.long))
+    boxes, labels = EXPECTED["target_boxes"].transpose(0, 1).float(), torch.zeros(5, dtype=torch.long)
+    targets = PairTargets(boxes, labels, is_new=labels > 0, unknown=(torch.empty(0, 4), torch.empty(0, 4)))
     proposals, owners = model.track_head.matcher(
-        MatchInputs(before.boxes[0], last.boxes[0], last.log_scores[0], *targets, CANVAS)
+        MatchInputs(before.boxes[0], last.boxes[0], last.log_scores[0], boxes, labels, CANVAS)
     )
     assert proposals.tolist() == EXPECTED["matched_proposals"].tolist()
     assert owners.tolist() == EXPECTED["matched_targets"].tolist()

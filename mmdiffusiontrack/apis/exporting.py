@@ -5,7 +5,7 @@ from typing import Any
 
 from mmdiffusiontrack.errors import InputError, require
 from mmdiffusiontrack.io.files import check_writable, whole_file
-from mmdiffusiontrack.io.shipped import FAST_SIZE, FLOWS, NETWORKS
+from mmdiffusiontrack.io.shipped import FAST_GEARS, FLOWS, NETWORKS
 from mmdiffusiontrack.runtime.export_folders import read_export, write_export
 from mmdiffusiontrack.runtime.shipped_graphs import KINDS, shipped_graphs
 from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow
@@ -23,7 +23,8 @@ def export(
         raise InputError(f"The model must be a config, or one of {', '.join([*NETWORKS, *FLOWS])}, not {model}.")
     if weights and not checkpoint and not cfg_options:
         paths, facts = read_export(shipped_graphs(weights, "cpu"), KINDS[weights])
-        facts |= {"size": FAST_SIZE} if model == "diffusiontrack-fast" else {}
+        if model == "diffusiontrack-fast":
+            facts["tracker"]["gears"] = FAST_GEARS
         return _write_folder(KINDS[weights], {name: path.read_bytes() for name, path in paths.items()}, facts, out)
 
     require("onnx", extra="train")

@@ -115,19 +115,25 @@ class SequenceRun:
 
     def _stamped(self) -> Iterator[Tick]:
         assert self._frames is not None
-        number, time, last_stamp = 0, 0.0, None
-        frames, detector = ((image, stamp, None) for image, stamp in self._frames), self.tracker.detector
+        number, timed = 0, self._timed(self._frames)
+        frames, detector = ((image, time, None) for image, time in timed), self.tracker.detector
         runs_ahead = detector and detector.runs_ahead and not self.source.is_live
-        for number, (image, stamp, prepared) in enumerate(
-            detector.looking_ahead(self._frames, self.tracker.detect_every) if detector and runs_ahead else frames, 1
+        for number, (image, time, prepared) in enumerate(
+            detector.looking_ahead(timed, self.tracker.detect_every) if detector and runs_ahead else frames, 1
         ):
-            if number > 1:  # streams and joined files may restart their clocks
-                has_stamps = self.fps is None and stamp is not None and last_stamp is not None
-                time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]
-            last_stamp = stamp
             yield number, time, image, prepared
         if self._detections is not None and self._detections.last_frame > number:
             read_detections(self.source.detections, number)  # type: ignore[arg-type]  # raises, naming the line
+
+    def _timed(self, frames: Iterator[tuple[Any, float | None]]) -> Iterator[tuple[Any, float]]:
+        """With seconds from the first frame in place of their stamps. The detector plans its work by them."""
+        time, last_stamp = 0.0, None
+        for index, (image, stamp) in enumerate(frames):
+            if index:  # streams and joined files may restart their clocks
+                has_stamps = self.fps is None and stamp is not None and last_stamp is not None
+                time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]
+            last_stamp = stamp
+            yield image, time
 
 
 def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Iterator[Tick]:

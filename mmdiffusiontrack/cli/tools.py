@@ -1,8 +1,10 @@
 """The command lines of `tools/train.py` and `tools/test.py`."""
 
 import argparse
+from importlib.util import find_spec
 
 from mmdiffusiontrack.cli.reporting import reports_errors
+from mmdiffusiontrack.errors import InputError
 
 
 def _parser(description: str) -> argparse.ArgumentParser:
@@ -30,12 +32,17 @@ def train(argv: list[str] | None = None) -> None:
         "--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="go on from a checkpoint (default: the latest)"
     )
     parser.add_argument("--amp", action="store_true", help="train in mixed precision")
+    parser.add_argument("--tensorboard", action="store_true", help="also log the losses and scores to TensorBoard")
     parser.add_argument("--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size")
     args = parser.parse_args(argv)
     from mmdiffusiontrack.apis import runs
     from mmdiffusiontrack.runtime.configs import load_config
 
     config = load_config(args.config, args.cfg_options, args.work_dir, args.launcher)
+    if args.tensorboard:
+        if not find_spec("tensorboard"):
+            raise InputError("--tensorboard needs: pip install tensorboard")
+        config.visualizer.vis_backends.append({"type": "TensorboardVisBackend"})
     runs.train(config, resume=args.resume, amp=args.amp, auto_scale_lr=args.auto_scale_lr)
 
 

@@ -1,7 +1,7 @@
 """Transforms that treat all frames of a clip alike.
 
 A clip is mmdet's dict of lists, an entry per frame, and ends in `PackClip`.
-Boxes are never clipped: MOT labels cover the whole body. Sizes are (width, height).
+Boxes are clipped only on request: MOT labels cover the whole body. Sizes are (width, height).
 """
 
 import math
@@ -106,6 +106,7 @@ class ClipAffine(BaseTransform):
         flip: Probability of mirroring.
         shake: Deviation of each frame's own shift, as a share of the view's height.
         focus: Probability that the view is placed around one of the objects.
+        clipped: The labels whose boxes end at the view's border, as vehicles' do in most data sets.
     """
 
     def __init__(
@@ -117,9 +118,10 @@ class ClipAffine(BaseTransform):
         flip: float = 0.5,
         shake: float = 0.0,
         focus: float = 0.0,
+        clipped: Sequence[int] = (),
     ) -> None:
         self.size, self.scale, self.degrees, self.shear = (size[0], size[1]), scale, degrees, shear
-        self.flip, self.shake, self.focus = flip, shake, focus
+        self.flip, self.shake, self.focus, self.clipped = flip, shake, focus, clipped
 
     def transform(self, clip: Clip) -> Clip:
         random, view, boxes = np.random, np.array(self.size), clip["gt_bboxes"][0]
@@ -139,6 +141,8 @@ class ClipAffine(BaseTransform):
         for index in range(len(clip["img"])):
             offset = view / 2 - linear @ centre + random.normal(0, self.shake * view[1], 2)
             warp_frame(clip, index, np.column_stack([linear, offset]), self.size)
+            is_clipped = np.isin(clip["gt_bboxes_labels"][index], self.clipped)
+            clip["gt_bboxes"][index][is_clipped] = clip["gt_bboxes"][index][is_clipped].clip(0, np.tile(view, 2))
         return clip
 
 

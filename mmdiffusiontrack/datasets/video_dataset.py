@@ -9,9 +9,10 @@ import numpy as np
 
 from mmdiffusiontrack.datasets.clip_dataset import ClipDataset, Frame
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io import kitti
 from mmdiffusiontrack.io.coco import LabelledVideo, read_coco_videos
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_tracks
-from mmdiffusiontrack.io.sequences import find_sequences
+from mmdiffusiontrack.io.sequences import find_sequences, list_images
 from mmdiffusiontrack.registry import DATASETS
 
 
@@ -140,3 +141,28 @@ class MOTVideoDataset(ClipDataset):
             }
             for index, rows in zip(kept, boxes.slices(np.array(kept) + 1), strict=True)
         ]
+
+
+@DATASETS.register_module()
+class KittiVideoDataset(MOTVideoDataset):
+    """KITTI tracking's `training` or `testing` folder, with all of KITTI's classes.
+
+    Args:
+        labels: The folder in it that holds the labels, or a tracker's results in their place.
+        min_score: Weaker results are marked as ignored.
+    """
+
+    METAINFO = {"classes": tuple(kitti.CLASSES)}  # noqa: RUF012
+
+    def __init__(self, labels: str = "label_02", min_score: float = 0.0, **options: Any) -> None:
+        self.labels, self.min_score = labels, min_score
+        super().__init__(**options)
+
+    def _read_folders(self, root: Path) -> list[LabelledVideo]:
+        found = []
+        for path in sorted((root / self.labels).glob("*.txt")):
+            if is_selected(path.stem, self.sequences) and (images := list_images(root / "image_02" / path.stem)):
+                boxes = kitti.read_kitti(path, len(images)).boxes
+                boxes.scores[boxes.scores < self.min_score] = 0
+                found.append(LabelledVideo(path.stem, kitti.FPS, images, boxes))
+        return found

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from mmdiffusiontrack.io.limits import usable_cores
 from mmdiffusiontrack.io.options import Ranged, ranged
 from mmdiffusiontrack.structures import ClassNames, Detections, Frame
 
-Stamp = TypeVar("Stamp")
-
+SKIPPED = "skipped"  # in place of what `prepare` gives, for a frame that the detector passes over
 MAX_WAITING = 40  # frames
 MAX_THREADS = 8  # more would only wait for the decoding and linking
 
@@ -33,13 +33,18 @@ class Detector(ABC):
     Attributes:
         preset: The options of `assemble` that suit this detector. A user's replace them.
         runs_ahead: Whether `prepare` is most of the work, and can run on several frames at once.
+        may_skip: Whether its `plan` may pass over frames.
     """
 
     settings: Any = BoxSettings()
-    uses_priors = runs_ahead = False
+    uses_priors = runs_ahead = may_skip = False
 
     def __init__(self, names: ClassNames, preset: dict[str, Any] | None = None) -> None:
         self.names, self.preset = names, preset or {}
+
+    def configure(self, names: ClassNames, options: dict[str, Any], may_skip: bool) -> None:
+        """Take its own of a tracker's `options`."""
+        self.names, self.settings = names, self.settings.taking(options)
 
     def reset(self) -> None:  # noqa: B027
         """Forget the earlier frames."""
@@ -47,6 +52,10 @@ class Detector(ABC):
     def prepare(self, image: np.ndarray, one_thread: bool = False) -> Any:
         """The work on a BGR `image` that needs no other frame. The result comes back as `frame.prepared`."""
         return None
+
+    def plan(self, image: np.ndarray, time: float) -> Callable[..., Any]:
+        """Sees each frame in turn. The result takes `one_thread`, and gives what `prepare` does, or SKIPPED."""
+        return partial(self.prepare, image)
 
     @abstractmethod
     def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
@@ -63,22 +72,22 @@ class Detector(ABC):
         return found.take(np.flatnonzero(rows[:, 4] >= settings.detection_score))
 
     def looking_ahead(
-        self, frames: Iterator[tuple[np.ndarray, Stamp]], every: int = 1
-    ) -> Iterator[tuple[np.ndarray, Stamp, Any]]:
-        """A file's images and time stamps, `every` n-th with what `prepare` gave.
+        self, frames: Iterator[tuple[np.ndarray, float]], every: int = 1
+    ) -> Iterator[tuple[np.ndarray, float, Any]]:
+        """A file's images and times in seconds, `every` n-th with what its `plan` gave.
 
         Each core takes a frame of its own, which is faster than all sharing each, and hides the other work.
         """
         count = min(usable_cores(), MAX_THREADS)
         with ThreadPoolExecutor(count) as pool:
             started = (
-                (image, stamp, None if index % every else pool.submit(self.prepare, image, True))
-                for index, (image, stamp) in enumerate(frames)
+                (image, time, None if index % every else pool.submit(self.plan(image, time), True))
+                for index, (image, time) in enumerate(frames)
             )
-            queue = deque(islice(started, min((count + 2) * every, MAX_WAITING)))
+            queue = deque(islice(started, min((count + 2) * (6 if self.may_skip else every), MAX_WAITING)))
             while queue:
-                image, stamp, work = queue.popleft()
-                yield image, stamp, work and work.result()
+                image, time, work = queue.popleft()
+                yield image, time, work and work.result()
                 queue.extend(islice(started, 1))
 
 

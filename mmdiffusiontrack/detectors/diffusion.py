@@ -1,17 +1,21 @@
 """Our way to run DiffusionTrack: one pass a frame, on the tracks' predicted boxes and the seed head's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmdiffusiontrack.detectors.detector import Detector, suppress
+from mmdiffusiontrack.detectors.detector import SKIPPED, Detector, suppress
+from mmdiffusiontrack.detectors.gears import SURVEY_SECONDS, SURVEYED_SCORE, Gear, as_gears, gear_for
 from mmdiffusiontrack.io.detections import to_numpy
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.options import Ranged, ranged
 from mmdiffusiontrack.runtime.networks import Network
 from mmdiffusiontrack.structures import ClassNames, Detections, Frame
 from mmdiffusiontrack.trackers.boxes import pairwise_iou
+from mmdiffusiontrack.trackers.trackflow.head_links import link_cue
 
 SEED_NMS_THR = 0.6
 SUPPORTING_SEEDS = 300
@@ -27,6 +31,7 @@ class DiffusionSettings(Ranged):
     detection_score: float = ranged(0.35, 0, 0.85)  # weaker boxes are dropped
     nms_thr: float = ranged(0.5, 0, 1)
     seed: int = ranged(0, 0, 2**32)  # of the noise. A video gives the same tracks each time
+    links: bool = ranged(True, 0, 1)  # whether the tracker hears what the head makes of each link
 
 
 class Encoded(NamedTuple):
@@ -46,7 +51,8 @@ class DiffusionDetector(Detector):
         encoder: From a canvas (H, W, 3) to `cells`, `levels` and `seeds`.
         denoiser: From two frames' cells, the levels, pairs (N, 2, 4) in canvas pixels, standard normal noise of that
             shape and a diffusion step (1,), to the denoised pairs and their boxes' class scores (N, 2, classes).
-        size: The width and height that images are scaled to fit.
+            With a link head, also to the pairs' scores (N,) and the later boxes' embeddings (N, D).
+        size: The width and height that images are scaled to fit, unless the option `gears` is given.
     """
 
     settings = DiffusionSettings()
@@ -57,13 +63,41 @@ class DiffusionDetector(Detector):
     ) -> None:
         super().__init__(names, preset)
         self.encoder, self.denoiser, self.size, self.runs_ahead = encoder, denoiser, size, encoder.runs_ahead
+        self.gears: list[Gear] = []
+
+    def resized(self, size: int | None) -> "DiffusionDetector":
+        """With a `size`, every frame is detected with that longer side, whatever the scene."""
+        if size:
+            self.size, self.preset = (size, size), self.preset | {"gears": ()}
+        return self
+
+    def configure(self, names: ClassNames, options: dict[str, Any], may_skip: bool) -> None:
+        super().configure(names, options, may_skip)
+        self.gears = as_gears(options.pop("gears", ()))
+        self.may_skip = may_skip and any(gear.pause for gear in self.gears)
 
     def reset(self) -> None:
         self._random = np.random.default_rng(self.settings.seed)
         self._previous: Encoded | None = None
+        self._gear = self.gears[0] if self.gears else None
+        self._surveyed = self._detected = -np.inf
 
-    def prepare(self, image: np.ndarray, one_thread: bool = False) -> Encoded:
-        canvas, scale = letterbox(image, self.size, divisor=32)
+    def plan(self, image: np.ndarray, time: float) -> Callable[..., Any]:
+        if self._gear is None:
+            return super().plan(image, time)
+        if self.may_skip and time - self._detected < self._gear.pause:
+            return lambda *_: SKIPPED
+        self._detected = time
+        if len(self.gears) > 1 and time - self._surveyed >= SURVEY_SECONDS:
+            closest = self.prepare(image, size=self.gears[-1].canvas(image))
+            objects = _distinct(to_numpy(closest.seeds), SURVEYED_SCORE)[:, :4] / np.tile(closest.scale, 2)
+            self._surveyed, self._gear = time, gear_for(self.gears, image, objects)
+            if self._gear == self.gears[-1]:
+                return lambda *_: closest
+        return partial(self.prepare, image, size=self._gear.canvas(image))
+
+    def prepare(self, image: np.ndarray, one_thread: bool = False, size: tuple[int, int] | None = None) -> Encoded:
+        canvas, scale = letterbox(image, size or self.size, divisor=32)
         return Encoded(canvas.shape[:2], scale, *self.encoder(canvas, one_thread=one_thread))
 
     def __call__(self, frame: Frame, priors: np.ndarray | None) -> Detections:
@@ -71,19 +105,28 @@ class DiffusionDetector(Detector):
         settings, now = self.settings, frame.prepared
         earlier = self._previous if self._previous and self._previous.shape == now.shape else now
         seeds, to_canvas, self._previous = to_numpy(now.seeds), np.tile(now.scale, 2), now
-        chosen = suppress(seeds[:, :4], seeds[:, 4], np.zeros(len(seeds)), settings.seed_score, SEED_NMS_THR)
-        stills = seeds[chosen[: settings.max_seeds] if len(chosen) else [0], None, :4].repeat(2, 1)
+        chosen = _distinct(seeds, settings.seed_score)[: settings.max_seeds]
+        stills = (chosen if len(chosen) else seeds[:1])[:, None, :4].repeat(2, 1)
         anchors = np.concatenate([stills, priors * to_canvas], dtype=np.float32)
 
         noise, step = self._random.standard_normal(anchors.shape, np.float32), np.array([settings.step], np.int64)
         outputs = self.denoiser(earlier.cells, now.cells, now.levels, anchors, noise, step, one_thread=True)
-        boxes, class_scores = (to_numpy(pairs)[:, 1] for pairs in outputs)
-        usable = np.isfinite(boxes).all(1) & (boxes[:, 2:] >= boxes[:, :2] + 1).all(1)
-        boxes, class_scores, seeds = boxes[usable], class_scores[usable], seeds[:SUPPORTING_SEEDS]
+        pairs = to_numpy(outputs[0])
+        usable = np.isfinite(pairs).all((1, 2)) & (pairs[:, 1, 2:] >= pairs[:, 1, :2] + 1).all(1)
+        pairs, class_scores, *linking = (to_numpy(output)[usable] for output in outputs)
+        boxes, class_scores, seeds = pairs[:, 1], class_scores[:, 1], seeds[:SUPPORTING_SEEDS]
 
         # The head tends to believe a track's own proposal, so the seeds, which know no tracks, have an equal say.
         support = (pairwise_iou(boxes, seeds[:, :4]) ** 2 * seeds[:, 4]).max(1)
         scores, labels = np.sqrt(class_scores.max(1) * np.minimum(support / SURE_SEED, 1)), class_scores.argmax(1)
         kept = suppress(boxes, scores, labels, settings.detection_score, settings.nms_thr)
         scores = np.interp(scores, (settings.detection_score, SURE_SCORE), DETECTOR_SCORES)
-        return Detections(np.column_stack([boxes / to_canvas, scores])[kept], labels[kept], self.names, {})
+        cues = {}
+        if linking and settings.links:
+            pair_scores, embeddings = linking
+            cues["link"] = link_cue(pairs / to_canvas, pair_scores * (earlier is not now), embeddings, kept)
+        return Detections(np.column_stack([boxes / to_canvas, scores])[kept], labels[kept], self.names, cues)
+
+
+def _distinct(seeds: np.ndarray, min_score: float) -> np.ndarray:
+    return seeds[suppress(seeds[:, :4], seeds[:, 4], np.zeros(len(seeds)), min_score, SEED_NMS_THR)]

@@ -6,9 +6,10 @@ from typing import Any
 
 from mmdiffusiontrack.classes import as_names
 from mmdiffusiontrack.detectors.detector import Detector
+from mmdiffusiontrack.detectors.gears import SIZES
 from mmdiffusiontrack.detectors.libraries import FunctionDetector, TransformersDetector, UltralyticsDetector
 from mmdiffusiontrack.errors import InputError, require
-from mmdiffusiontrack.io.shipped import CONFIGS, FAST_SIZE, NETWORKS
+from mmdiffusiontrack.io.shipped import CONFIGS, FAST_GEARS, NETWORKS
 from mmdiffusiontrack.runtime.devices import choose_engine
 from mmdiffusiontrack.runtime.export_folders import is_export, read_export
 from mmdiffusiontrack.runtime.networks import OnnxNetwork
@@ -16,7 +17,6 @@ from mmdiffusiontrack.runtime.networks import OnnxNetwork
 # Each name's config, and its weights unless the config fetches them all.
 DETECTORS = {name: NETWORKS[name] for name in ("diffusiontrack", "diffusiontrack-fast")}
 DETECTORS["detr"] = (CONFIGS / "trackflow/detr_trackflow.py", None)
-SIZES = range(32, 8193)
 
 
 def load_detector(
@@ -40,10 +40,8 @@ def load_detector(
         if engine == "onnxruntime":
             from mmdiffusiontrack.runtime.shipped_graphs import shipped_graphs
 
-            is_fast = detector == "diffusiontrack-fast"
-            return _from_export(
-                shipped_graphs("diffusiontrack", device), device, size or (FAST_SIZE if is_fast else None)
-            )
+            changes = {"gears": FAST_GEARS} if detector == "diffusiontrack-fast" else {}
+            return _from_export(shipped_graphs("diffusiontrack", device), device, size, **changes)
     if is_shipped or path.suffix.lower() == ".py":
         from mmdiffusiontrack.detectors.openmmlab import from_config
         from mmdiffusiontrack.runtime.configs import load_config
@@ -88,14 +86,14 @@ def _from_object(detector: Any) -> Detector:
     return FunctionDetector(detector)
 
 
-def _from_export(folder: Path, device: str | None, size: int | tuple[int, int] | None) -> Detector:
+def _from_export(folder: Path, device: str | None, size: int | None, **changes: Any) -> Detector:
     from mmdiffusiontrack.detectors.diffusion import DiffusionDetector
 
     graphs, facts = read_export(folder, "DiffusionTrack")
     encoder, denoiser = OnnxNetwork(graphs["encoder"], device), OnnxNetwork(graphs["denoiser"], device, threads=1)
     preset = facts["tracker"] | ({"weights": graphs["trackflow"]} if "trackflow" in graphs else {})
-    canvas = (size, size) if isinstance(size, int) else size or facts["size"]
-    return DiffusionDetector(encoder, denoiser, canvas, as_names(facts["classes"]), preset)
+    detector = DiffusionDetector(encoder, denoiser, facts["size"], as_names(facts["classes"]), preset | changes)
+    return detector.resized(size)
 
 
 def _refuse(detector: str, **options: Any) -> None:

@@ -127,7 +127,7 @@ def _from_network(
 ) -> Detector:
     names, canvas = as_names(classes), configs.canvas_size(steps)
     if getattr(network, "is_one_pass", False) and canvas:
-        return network.as_detector((size, size) if size else canvas, names)
+        return network.as_detector(canvas, names).resized(size)
     if size:
         raise InputError("The input size of this model is set by its config's test pipeline.")
     if isinstance(network, BaseMOTModel):

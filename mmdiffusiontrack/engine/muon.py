@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from mmdiffusiontrack.registry import OPTIMIZERS
+from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
 
 MIN_SIDE = 12  # narrower matrices are heads, whose rows have unrelated scales
+MAX_EXACT_NUMBERS = 100_000  # a larger matrix would take much of a step in float32
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
@@ -16,6 +18,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
+    if matrix.numel() > MAX_EXACT_NUMBERS and has_native_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)

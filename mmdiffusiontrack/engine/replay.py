@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from mmdet.structures import TrackDataSample
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.registry import LOOPS
@@ -20,7 +20,7 @@ Encoded = tuple[list[Tensor], TrackDataSample]  # the backbone's (T, C, H, W) ma
 
 @LOOPS.register_module()
 class ReplayTrainLoop(IterBasedTrainLoop):
-    """Passes each augmented clip through the frozen backbone once, and trains on its features several times.
+    """Passes each augmented clip through the backbone, and a frozen neck, once, and trains on it several times.
 
     Each step draws clips of one length from the latest `capacity`, forwards or backwards at random.
     The dataloader's clips must all have one size.
@@ -53,6 +53,8 @@ class ReplayTrainLoop(IterBasedTrainLoop):
             raise InputError("ReplayTrainLoop needs a frozen backbone.")
         dtype = choose_dtype(model.precision, model.data_preprocessor.device)
         backbone = inference_copy(model.backbone, dtype)
+        if "neck" in model.frozen:
+            backbone = nn.Sequential(backbone, inference_copy(model.neck, dtype))
 
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")

@@ -1,5 +1,6 @@
-"""mmengine's Runner, with checkpoints that are safe to open and must fit, and with ranks on CPUs."""
+"""mmengine's Runner, with checkpoints that are safe to open and must fit, ranks on CPUs, and a short opening."""
 
+import logging
 from typing import Any
 from unittest import mock
 
@@ -12,9 +13,44 @@ from mmdiffusiontrack.io.checkpoints import load_weights, placed, read_checkpoin
 from mmdiffusiontrack.models.trackflow.format1_checkpoints import is_format1
 from mmdiffusiontrack.registry import RUNNERS
 
+# How the messages begin that only the log file gets.
+DETAILS = (
+    "\n---",
+    "Config:",
+    "Hooks will",
+    "paramwise_options",
+    "Distributed training is not",
+    '"FileClient"',
+    '"HardDisk',
+)
+
 
 @RUNNERS.register_module()
 class Runner(runner.Runner):
+    @classmethod
+    def from_cfg(cls, cfg: Any) -> Any:
+        if cfg.get("validates_on_test_set") and not cfg.get(
+            "val_dataloader"
+        ):  # with any changes that a user made to it
+            cfg = cfg.copy()
+            cfg.update(val_dataloader=cfg["test_dataloader"], val_evaluator=cfg["test_evaluator"], val_cfg={})
+        return super().from_cfg(cfg)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if not isinstance(handler, logging.FileHandler):
+                handler.addFilter(lambda record: not str(record.msg).startswith(DETAILS))
+        logger.info(f"The environment and the whole config are in {logger.log_file}")
+        return logger
+
+    def build_model(self, model: Any) -> Any:
+        model = super().build_model(model)
+        resumed = self._resume and (self._load_from or runner.find_latest_checkpoint(self.work_dir))
+        if resumed and hasattr(model, "drop_absent_parts"):  # before the optimiser takes their weights
+            model.drop_absent_parts(read_checkpoint(resumed)["state_dict"])
+        return model
+
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if not self.distributed or get_device() != "cpu":
             return super().setup_env(env_cfg)
@@ -43,6 +79,9 @@ class Runner(runner.Runner):
             checkpoint["message_hub"]["log_scalars"] = {}  # pickled objects, which are not read
         model = self.model.module if is_model_wrapper(self.model) else self.model
         checkpoint["state_dict"] = placed(checkpoint["state_dict"], model)
+        if isinstance(self._train_loop, runner.BaseLoop) and not self._resume and hasattr(model, "to_start_from"):
+            checkpoint["state_dict"] = model.to_start_from(checkpoint["state_dict"])
+            checkpoint.pop("ema_state_dict", None)
         load_weights(model, checkpoint["state_dict"], filename)  # before the hooks, for the clearer error
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         if self._resume:  # EMAHook has put the raw weights back in place of their average

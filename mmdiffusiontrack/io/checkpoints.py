@@ -92,6 +92,8 @@ def load_weights(model: nn.Module, weights: dict[str, Tensor], source: object, *
 
     With `partial`, the weights may cover only a part of the model.
     """
+    if hasattr(model, "drop_absent_parts"):
+        model.drop_absent_parts(weights)  # type: ignore[operator]
     own = model.state_dict()
     problems = {
         "missing": [] if partial else [n for n in own if n not in weights and not n.endswith("num_batches_tracked")],

@@ -8,7 +8,7 @@ WEIGHTS = PACKAGE / "weights"
 CONFIGS = PACKAGE / ".mim/configs" if (PACKAGE / ".mim/configs").is_dir() else PACKAGE.parent / "configs"
 
 FLOWS = ("trackflow", "trackflow-open", "trackflow-paper", "trackflow-mot17", "trackflow-dancetrack")
-FAST_SIZE = (512, 288)  # of `diffusiontrack-fast`, as in its config
+FAST_GEARS = [(768, 0.15)]  # of `diffusiontrack-fast`, as in its config
 # Each network's config, and the name of its weights.
 NETWORKS: dict[str, tuple[Path, str | None]] = {
     "diffusiontrack": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),

@@ -19,6 +19,7 @@ from mmdiffusiontrack.models.task_modules.matchers import AnchoredMatcher, Dynam
 from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise
 from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer, SeededProposer
 from mmdiffusiontrack.models.track_heads.diffusion_head import DiffusionTrackHead
+from mmdiffusiontrack.models.track_heads.link_head import LinkHead
 from mmdiffusiontrack.models.track_heads.seed_head import SeedHead
 from mmdiffusiontrack.models.trackers.diffusion_tracker import DiffusionTracker
 from mmdiffusiontrack.models.trackers.flow_trackers import (

@@ -35,6 +35,7 @@ class Journal:
     def reset(self) -> None:
         self.times: list[float] = []  # of all frames, skipped ones too
         self.entries: list[Entry] = []
+        self._detected: list[int] = []  # the entries' places among all frames
 
     def add(
         self, frame: Frame, found: Detections, labels: np.ndarray, indices: np.ndarray, linker: Linker, online: Tracks
@@ -49,19 +50,20 @@ class Journal:
                 found.rows[:, :4].copy(), np.full(count, -np.inf), np.zeros(count, int), np.full(count, SUREST)
             )
             evidence.boxes[shown], evidence.reals[shown], evidence.tracks[shown] = online.bboxes, SUREST, online.ids
+        self._detected.append(len(self.times))
         self.entries.append(
             Entry(Frame(frame.clock, None, frame.size, frame.camera_motion), found, labels, indices, evidence)
         )
 
-    def tracks(self, linker: Linker, every: int) -> list[Tracks]:
-        """Each frame's, given the `linker` that has seen every n-th of them. It is used up."""
+    def tracks(self, linker: Linker) -> list[Tracks]:
+        """Each frame's, given the `linker` that has seen those with detections. It is used up."""
         counts = [len(entry.labels) for entry in self.entries]
         paths = Paths(np.empty(0, int), np.empty(0, int), np.empty((0, 4)), np.empty(0, int), np.empty(0, bool))
         if any(counts):
             paths = self._paths(linker, np.repeat(np.arange(len(counts)), counts)) or paths
-        if every > 1 and len(paths.tracks):
-            paths = on_every_frame(paths, every, np.array(self.times))
-        return self._by_frame(paths, every) if self.entries else []
+        if len(self.entries) < len(self.times) and len(paths.tracks):
+            paths = on_every_frame(paths, np.array(self._detected), np.array(self.times))
+        return self._by_frame(paths) if self.entries else []
 
     def _paths(self, linker: Linker, frames: np.ndarray) -> Paths | None:
         times = np.array([entry.frame.clock.time for entry in self.entries])
@@ -106,7 +108,7 @@ class Journal:
             visits += recogniser.follow(entry.frame.clock, tracks[kept[low:high]], entry.found, kept[low:high] - start)
         return [visit.name for visit in visits]
 
-    def _by_frame(self, paths: Paths, every: int) -> list[Tracks]:
+    def _by_frame(self, paths: Paths) -> list[Tracks]:
         paths, entries = paths.take(np.argsort(paths.frames, kind="stable")), self.entries
         _, firsts, tracks = np.unique(paths.tracks, return_index=True, return_inverse=True)
         ids = firsts.argsort().argsort()[tracks] + 1
@@ -119,10 +121,9 @@ class Journal:
         is_grouped = gathered([entry.found.labels for entry in entries]) >= FIRST_GROUP
         labels[is_grouped] = _voted(tracks[is_grouped], labels[is_grouped], (scores * paths.is_seen)[is_grouped])
         indices = np.where(paths.is_seen, gathered([entry.indices for entry in entries]), -1)
-        detected_at = gathered([np.full(len(entry.labels), every * index) for index, entry in enumerate(entries)])
-        is_recent = (
-            abs(paths.frames - detected_at) < every
-        )  # a skipped frame keeps a distance; a hidden object has none
+        # A skipped frame keeps a distance from the detection before or after it; a hidden object has none.
+        places = np.interp(paths.frames, [*self._detected, len(self.times)], np.arange(len(entries) + 1))
+        is_recent = abs(places - gathered([np.full(len(e.labels), index) for index, e in enumerate(entries)])) < 1
         ranges = {
             name: np.where(is_recent, gathered(columns), np.nan)
             for name, columns in (

@@ -105,7 +105,11 @@ def _extended(paths: Paths, times: np.ndarray, reach: int, final_reach: int) -> 
     return paths.take(np.unique(paths.tracks * len(times) + paths.frames, return_index=True)[1])
 
 
-def on_every_frame(paths: Paths, every: int, times: np.ndarray) -> Paths:
-    """From paths over every n-th frame. An object came and went, on average, halfway to the next detection."""
-    paths = _interpolated(paths._replace(frames=paths.frames * every), times, every * (paths.steps() == 1))
+def on_every_frame(paths: Paths, detected: np.ndarray, times: np.ndarray) -> Paths:
+    """From paths over the `detected` frames. An object came and went, on average, halfway to the next of those."""
+    gaps = np.diff(detected, append=len(times))
+    every = max(int(np.median(gaps[:-1] if len(gaps) > 1 else gaps)), gaps[-1])
+    paths = _interpolated(
+        paths._replace(frames=detected[paths.frames]), times, gaps[paths.frames] * (paths.steps() == 1)
+    )
     return _extended(paths, times, every // 2, every - 1)

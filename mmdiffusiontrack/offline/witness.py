@@ -29,6 +29,7 @@ class Witness(FlowLinker):
         learned = self.memory.scene, self.memory.likeness
         self.reset()
         self.memory.scene, self.memory.likeness = learned
+        self.memory.is_backward = True
 
     def evidence(self, is_reversed: bool = False) -> Evidence:
         """In the order of the video, also if the pass ran backwards."""

@@ -26,6 +26,12 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
     return intersection / union.clamp(min=EPS)
 
 
+def lie_within(boxes: Tensor, regions: Tensor, share: float = 0.6) -> Tensor:
+    """Whether one of `regions` (R, 4) covers that `share` of each of `boxes` (..., 4)."""
+    intersections = _intersection_and_union(boxes[..., None, :], regions)[0]
+    return (intersections > share * _area(boxes[..., :2], boxes[..., 2:])[..., None]).any(-1)
+
+
 def giou_3d(a: Tensor, b: Tensor) -> Tensor:
     """The paper's 3D GIoU, in -1 to 1: GIoU with each area summed over the two frames."""
     intersection, union = (area.sum(-1) for area in _intersection_and_union(a, b))

@@ -27,9 +27,20 @@ def load_config(
     if "data_root" in options and "data_root" in config:
         _move_data(config._cfg_dict, Path(config.data_root), Path(str(options.pop("data_root"))))
     config.merge_from_dict(options)
+    if config.get("shares_classes") and config.get("classes"):
+        _share_classes(config)
     config.launcher = launcher
     config.work_dir = work_dir or config.get("work_dir") or f"work_dirs/{Path(path).stem}"
     return config
+
+
+def _share_classes(config: Config) -> None:
+    """So that a user names them once."""
+    config.classes = [config.classes] if isinstance(config.classes, str) else list(config.classes)
+    config.model.track_head.num_classes = len(config.classes)
+    for split in ("train", "val", "test"):
+        if loader := config.get(f"{split}_dataloader"):
+            loader.dataset.setdefault("metainfo", {"classes": config.classes})
 
 
 def _move_data(node: Any, old: Path, new: Path) -> None:

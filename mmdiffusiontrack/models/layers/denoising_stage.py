@@ -11,6 +11,7 @@ from mmdiffusiontrack.ops.paired_boxes import to_centre_size, to_corners
 
 MAX_LOG_GROWTH = math.log(6250)
 PRIOR_LOGIT = -math.log(99)
+SILENT_LOGIT = -50.0  # put in the place of a score that is to have no loss
 
 
 class PairPredictions(NamedTuple):

@@ -39,4 +39,5 @@ def trace_diffusiontrack(model: DiffusionTrack, hollow: bool = False) -> dict[st
     example = {"earlier": cells, "later": cells.clone(), "levels": levels}
     example |= {"anchors": torch.rand(11, 2, 4), "noise": torch.zeros(11, 2, 4), "step": torch.tensor([1])}
     axes = {"earlier": {1: "cells"}, "later": {1: "cells"}, "anchors": {0: "pairs"}, "noise": {0: "pairs"}}
-    return graphs | {"denoiser": trace(denoise_once, model, example, ["boxes", "scores"], axes)}
+    outputs = ["boxes", "scores", *(("pair_scores", "embeddings") if model.link_head else ())]
+    return graphs | {"denoiser": trace(denoise_once, model, example, outputs, axes)}

@@ -1,6 +1,6 @@
 """DiffusionTrack: detection and association as one denoising process (Luo et al., AAAI 2024)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -22,7 +22,7 @@ from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime.configs import canvas_size, test_pipeline
 from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 from mmdiffusiontrack.runtime.networks import TorchNetwork
-from mmdiffusiontrack.structures import ClassNames
+from mmdiffusiontrack.structures import UNKNOWN, ClassNames
 
 
 @MODELS.register_module()
@@ -31,8 +31,10 @@ class DiffusionTrack(BaseMOTModel):
 
     Args:
         seed_head: A `SeedHead`, whose boxes join the proposals. Not in the paper.
+        link_head: A `LinkHead`, whose embeddings go to the tracker. Not in the paper.
         frozen: Names of the submodules that do not learn. Their BatchNorm statistics stay fixed too.
-        pretrained: Weights for a part of the model, such as a converted YOLOX, to start training from.
+        pretrained: Weights to start training from: a converted YOLOX, or a DiffusionTrack for any classes.
+        pretrained_parts: Names of the submodules that take them. By default, all.
         precision: Of inference: "auto", "float32", "bfloat16" or "float16". Boxes stay float32.
     """
 
@@ -48,16 +50,20 @@ class DiffusionTrack(BaseMOTModel):
         precision: str = "auto",
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
+        link_head: dict[str, Any] | None = None,
+        pretrained_parts: Sequence[str] | None = None,
     ) -> None:
         super().__init__(data_preprocessor, init_cfg)
         self.backbone = MODELS.build(backbone)
         self.neck = MODELS.build(neck)
         self.seed_head = MODELS.build(seed_head) if seed_head else None
         self.track_head = MODELS.build(track_head)
+        self.link_head = MODELS.build(link_head) if link_head else None
         self.tracker = MODELS.build(tracker)
         if self.is_one_pass and not seed_head:
             raise InputError("OnePassTracker needs a model with a seed_head.")
         self.frozen, self.pretrained, self.precision = frozen, pretrained, precision
+        self.pretrained_parts = pretrained_parts
         self._fast_parts: SimpleNamespace | None = None
         self.register_load_state_dict_post_hook(_forget_fast_parts)
         for name in frozen:
@@ -67,7 +73,27 @@ class DiffusionTrack(BaseMOTModel):
     def init_weights(self) -> None:
         super().init_weights()
         if self.pretrained:
-            load_weights(self, read_checkpoint(self.pretrained)["state_dict"], self.pretrained, partial=True)
+            weights, parts = read_checkpoint(self.pretrained)["state_dict"], self.pretrained_parts
+            weights = {name: value for name, value in weights.items() if not parts or name.split(".")[0] in parts}
+            load_weights(self, self.to_start_from(weights), self.pretrained, partial=True)
+
+    def to_start_from(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Another model's `weights`, for training this one. With more or fewer classes, each starts as their mean."""
+        own = self.state_dict()
+        weights = {name: value for name, value in weights.items() if name in own or not name.startswith("link_head.")}
+        for name in own.keys() & weights.keys():
+            if ".classifier." in name and len(own[name]) != len(weights[name]):
+                weights[name] = weights[name].mean(0, keepdim=True).repeat_interleave(len(own[name]), 0)
+        return {name: value for name, value in own.items() if name.startswith("link_head.")} | weights
+
+    def drop_absent_parts(self, weights: Mapping[str, Tensor], prefix: str = "") -> None:
+        """A model that was trained without a link head tracks without one."""
+        if not any(name.startswith(f"{prefix}link_head.") for name in weights):
+            self.link_head = None
+
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:  # type: ignore[override]
+        self.drop_absent_parts(weights, prefix)  # mmdet's loaders would keep a random one
+        super()._load_from_state_dict(weights, prefix, *args)
 
     def train(self, mode: bool = True) -> "DiffusionTrack":
         super().train(mode)
@@ -81,21 +107,25 @@ class DiffusionTrack(BaseMOTModel):
     ) -> dict[str, Tensor]:
         """`inputs` is (B, T, 3, H, W): stills if T is 1, pairs if T is 2.
 
-        It may instead be `{"features": ...}`, the backbone's maps of those B * T frames.
+        It may instead be `{"features": ...}`, the maps of those B * T frames from the backbone or, if that is frozen
+        too, from the neck.
         """
         maps = inputs["features"] if isinstance(inputs, dict) else self.backbone(inputs.flatten(0, 1))
-        pyramid = self.neck(maps)
+        pyramid = maps if isinstance(inputs, dict) and "neck" in self.frozen else self.neck(maps)
         length = len(data_samples[0])
         frames = torch.arange(len(data_samples))[:, None] * length + torch.tensor([0, length - 1])
-        targets = [_pair_targets(clip[0], clip[length - 1]) for clip in data_samples]
+        targets = [_pair_targets(clip[0], clip[length - 1], self.seed_head is not None) for clip in data_samples]
         later = [clip[length - 1] for clip in data_samples]
 
         losses, seeds = {}, [torch.empty(0, 4)] * len(later)
         if self.seed_head is not None:
             found = self.seed_head([level[length - 1 :: length] for level in pyramid])
-            losses = self.seed_head.loss(found, [frame.gt_instances.bboxes for frame in later])
+            unknown = [target.unknown[1] for target in targets]
+            losses = self.seed_head.loss(found, [target.boxes[:, 1] for target in targets], unknown)
             seeds = [distinct(found.top(index), self.track_head.num_proposals // 2) for index in range(len(later))]
         features = FeatureTable.of([level.float() for level in pyramid], self.track_head.strides)
+        if self.link_head is not None:
+            losses |= self.link_head.loss(features, frames, [t.boxes[~t.is_new & (length > 1)] for t in targets])
         canvas = torch.tensor(later[0].batch_input_shape[::-1], dtype=torch.float32)
         return losses | self.track_head.loss(features, frames, targets, seeds, canvas)
 
@@ -108,6 +138,9 @@ class DiffusionTrack(BaseMOTModel):
         if len(data_samples) != 1:
             raise InputError(f"Tracking takes one video at a time, but the batch size is {len(data_samples)}.")
         for image, frame in zip(inputs[0], data_samples[0].video_data_samples, strict=True):
+            if self.is_one_pass and self.tracker.options.get("gears"):  # which scale the original image themselves
+                frame.pred_track_instances = self.tracker.track(self, None, None, frame, **kwargs)
+                continue
             cells, levels, seeds = self._encode(image[None] if "scale_factor" in frame else self._letterboxed(frame))
             frame.pred_track_instances = self.tracker.track(self, FeatureTable(cells, levels), seeds, frame, **kwargs)
         return data_samples
@@ -128,7 +161,9 @@ class DiffusionTrack(BaseMOTModel):
         if self._fast_parts is None or self._fast_parts.device != device:
             dtype = choose_dtype(self.precision, device)
             parts = {name: inference_copy(part, dtype) for name, part in self.named_children()}
-            self._fast_parts = SimpleNamespace(**{"seed_head": None} | parts, dtype=dtype, device=device)
+            self._fast_parts = SimpleNamespace(
+                **{"seed_head": None, "link_head": None} | parts, dtype=dtype, device=device
+            )
         return self._fast_parts
 
     def __getstate__(self) -> dict[str, Any]:
@@ -160,20 +195,23 @@ def encode_maps(model: Any, *maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def denoise_once(
     model: Any, earlier: Tensor, later: Tensor, levels: Tensor, anchors: Tensor, noise: Tensor, step: Tensor
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """The denoiser of `DiffusionDetector`."""
     head, anchors, steps = model.track_head, anchors[None].cpu(), step.expand(1, 2).cpu()
     canvas = (levels[0, 1:3] * levels[0, 3]).float().cpu()
     starts = head.noise.decode(head.noise.blend(anchors, noise[None].cpu(), steps, canvas), anchors, canvas)
-    predicted = head(FeatureTable(torch.cat([earlier, later]), levels), torch.arange(2)[None], starts, steps)[-1]
-    return predicted.boxes[0], predicted.class_logits[0].sigmoid()
+    features, frames = FeatureTable(torch.cat([earlier, later]), levels), torch.arange(2, device=later.device)
+    pairs, class_logits, pair_logits = (output[0] for output in head(features, frames[None], starts, steps)[-1])
+    if model.link_head is None:
+        return pairs, class_logits.sigmoid()
+    return pairs, class_logits.sigmoid(), pair_logits.sigmoid(), model.link_head(features, frames[1:], pairs[:, 1])
 
 
 def _encode_canvas(model: DiffusionTrack, canvas: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return model._encode(normalised(model.data_preprocessor, canvas))
 
 
-def _denoise_fast(model: DiffusionTrack, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+def _denoise_fast(model: DiffusionTrack, *inputs: Tensor) -> tuple[Tensor, ...]:
     return denoise_once(model.fast, *inputs)
 
 
@@ -181,7 +219,13 @@ def _forget_fast_parts(model: nn.Module, *_: Any) -> None:
     vars(model)["_fast_parts"] = None
 
 
-def _pair_targets(earlier: DetDataSample, later: DetDataSample) -> PairTargets:
-    first, second = earlier.gt_instances, later.gt_instances
+def _pair_targets(earlier: DetDataSample, later: DetDataSample, with_new: bool) -> PairTargets:
+    """The paper detects in a pass of its own, so it learns only the objects that are in both frames."""
+    frames = earlier.gt_instances, later.gt_instances
+    first, second = (frame[frame.labels != UNKNOWN] for frame in frames)
     rows, columns = (first.instances_ids[:, None] == second.instances_ids).nonzero(as_tuple=True)
-    return PairTargets(torch.stack([first.bboxes[rows], second.bboxes[columns]], 1), first.labels[rows])
+    boxes, is_new = second.bboxes[:, None].repeat(1, 2, 1), torch.ones_like(second.labels, dtype=torch.bool)
+    boxes[columns, 0], is_new[columns] = first.bboxes[rows], False
+    before, now = (frame.bboxes[frame.labels == UNKNOWN] for frame in frames)
+    kept = ~is_new | with_new
+    return PairTargets(boxes[kept], second.labels[kept], is_new[kept], (before, now))

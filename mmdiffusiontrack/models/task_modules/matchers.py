@@ -92,12 +92,14 @@ class AnchoredMatcher(Matcher):
 
     Args:
         min_iou: Least mean, over the two frames, of a proposal's IoU with its object.
+        later_weight: Of the later frame in that mean. Above a half, a pair on two objects belongs to the later one.
     """
 
-    def __init__(self, min_iou: float = 0.3) -> None:
-        self.min_iou = min_iou
+    def __init__(self, min_iou: float = 0.3, later_weight: float = 0.5) -> None:
+        self.min_iou, self.later_weight = min_iou, later_weight
 
     def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        overlaps, owners = box_iou(inputs.starts[:, None], inputs.targets[None]).mean(2).max(1)
+        earlier, later = box_iou(inputs.starts[:, None], inputs.targets[None]).unbind(2)
+        overlaps, owners = earlier.lerp(later, self.later_weight).max(1)
         proposals = (overlaps >= self.min_iou).nonzero()[:, 0]
         return proposals, owners[proposals]

@@ -4,6 +4,8 @@ Each method returns pairs (count, 2, 4) in canvas pixels and steps (2,), on the 
 are a dense head's boxes in the later frame, best first; the paper's model has none.
 """
 
+from typing import Any
+
 import torch
 from torch import Generator, Tensor
 
@@ -86,11 +88,21 @@ class SeededProposer(PaddedProposer):
     """Trains on what tracking will see: seeds, and tracks that keep up with their object, lag behind it or are false.
 
     Each kind of track is there at random, so that the number of proposals on a spot says little of what is there.
+
+    Args:
+        rival_share: Of the objects, that are also paired with the earlier box of their nearest neighbour.
     """
+
+    def __init__(self, rival_share: float = 0.0, **options: Any) -> None:
+        super().__init__(**options)
+        self.rival_share = rival_share
 
     def for_training(self, targets: Tensor, seeds: Tensor, count: int, canvas: Tensor) -> Proposals:
         seeds = _still(seeds[: count // 2])
         tracks = [(targets, 0.6), (_still(targets[:, 0]), 0.6), (seeds, 0.4)]
+        if self.rival_share and len(targets) > 1:
+            nearest = torch.cdist(targets[:, 1], targets[:, 0]).fill_diagonal_(torch.inf).argmin(1)
+            tracks.append((torch.stack([targets[nearest, 0], targets[:, 1]], 1), self.rival_share))
         known = [seeds, *(pairs[torch.rand(len(pairs)) < share] for pairs, share in tracks)]
         step = int(torch.rand(()) ** 2 * NUM_STEPS)  # tracking uses early steps
         return self._fill(torch.cat(known), count, canvas, None), torch.tensor([step, step])

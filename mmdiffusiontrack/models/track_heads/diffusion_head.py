@@ -8,12 +8,12 @@ import torch
 from torch import Generator, Tensor, nn
 from torchvision.ops import nms
 
-from mmdiffusiontrack.models.layers.denoising_stage import DenoisingStage, PairPredictions, TimeEmbedding
+from mmdiffusiontrack.models.layers.denoising_stage import SILENT_LOGIT, DenoisingStage, PairPredictions, TimeEmbedding
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
 from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
 from mmdiffusiontrack.models.task_modules.proposers import Proposals
 from mmdiffusiontrack.ops.feature_table import FeatureTable
-from mmdiffusiontrack.ops.paired_boxes import box_iou, to_centre_size, to_corners
+from mmdiffusiontrack.ops.paired_boxes import box_iou, lie_within, to_centre_size, to_corners
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
 
 Part = dict[str, Any] | None
@@ -21,10 +21,12 @@ DUPLICATE_IOU, DISTINCT_WEIGHT = 0.6, 10
 
 
 class PairTargets(NamedTuple):
-    """The objects that are present in both frames of a pair."""
+    """The objects of a frame pair."""
 
     boxes: Tensor  # (G, 2, 4)
     labels: Tensor  # (G,)
+    is_new: Tensor  # (G,) absent from the earlier frame, for which the later box stands in
+    unknown: tuple[Tensor, Tensor]  # (R, 4) each frame's regions that may hold other objects
 
 
 class Denoising(NamedTuple):
@@ -167,17 +169,25 @@ class DiffusionTrackHead(nn.Module):
         log_scores = predicted.log_scores
         positive = torch.zeros_like(log_scores, dtype=torch.bool)
         goals = torch.zeros_like(predicted.boxes)
+        is_unknown = torch.zeros_like(positive[..., 0])
         with torch.no_grad():
-            for index, (boxes, labels) in enumerate(targets):
+            for index, (boxes, labels, is_new, unknown) in enumerate(targets):
+                is_unknown[index] = torch.stack([*map(lie_within, predicted.boxes[index].unbind(1), unknown)], 1)
                 if len(labels):
                     inputs = MatchInputs(
                         starts[index], predicted.boxes[index], log_scores[index], boxes, labels, canvas
                     )
                     proposals, owners = self.matcher(inputs)
                     positive[index, proposals, :, labels[owners]] = True
-                    goals[index, proposals] = boxes[owners]
+                    goals[index, proposals], is_unknown[index, proposals] = boxes[owners], False
+                    new = proposals[is_new[owners]]  # their earlier boxes show nothing, and may lie anywhere
+                    positive[index, new, 0], goals[index, new, 0] = False, predicted.boxes[index, new, 0]
             overlaps = box_iou(predicted.boxes, goals)
-        matched = positive[:, :, 0].any(-1)
+        predicted = predicted._replace(
+            class_logits=predicted.class_logits.masked_fill(is_unknown[..., None], SILENT_LOGIT),
+            association_logits=predicted.association_logits.masked_fill(is_unknown.all(2), SILENT_LOGIT),
+        )
+        matched = positive[:, :, 1].any(-1)
         boxes, goals = predicted.boxes[matched], goals[matched]
         count = mean_over_ranks(matched.sum())
         return {

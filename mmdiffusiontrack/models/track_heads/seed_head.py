@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torchvision.ops import generalized_box_iou_loss, nms
 
 from mmdiffusiontrack.detectors.diffusion import SEED_NMS_THR
-from mmdiffusiontrack.models.layers.denoising_stage import PRIOR_LOGIT
+from mmdiffusiontrack.models.layers.denoising_stage import PRIOR_LOGIT, SILENT_LOGIT
 from mmdiffusiontrack.models.losses.pair_losses import quality_focal
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
-from mmdiffusiontrack.ops.paired_boxes import box_iou, to_corners
+from mmdiffusiontrack.ops.paired_boxes import box_iou, lie_within, to_corners
 from mmdiffusiontrack.registry import MODELS
 
 TYPICAL_CELLS = 5  # an untrained box's side
@@ -56,17 +56,19 @@ class SeedHead(nn.Module):
         sizes = TYPICAL_CELLS * points[:, 2:] * raw[..., 3:].clamp(-4, 4).exp()
         return Seeds(raw[..., 0] + PRIOR_LOGIT, to_corners(points[:, :2] + raw[..., 1:3] * sizes / 2, sizes), points)
 
-    def loss(self, seeds: Seeds, targets: list[Tensor]) -> dict[str, Tensor]:
-        """`targets` holds each image's (G, 4) boxes."""
+    def loss(self, seeds: Seeds, targets: list[Tensor], unknown: list[Tensor]) -> dict[str, Tensor]:
+        """`targets` holds each image's (G, 4) boxes, and `unknown` its (R, 4) regions that may hold other objects."""
         qualities, goals = torch.zeros_like(seeds.logits), torch.zeros_like(seeds.boxes)
         for index, boxes in enumerate(targets):
             if len(boxes):
                 qualities[index], goals[index] = _assign(seeds, index, boxes)
         matched = qualities > 0
+        is_unknown = torch.stack([*map(lie_within, seeds.boxes.detach(), unknown)]) & ~matched
+        logits = seeds.logits.masked_fill(is_unknown, SILENT_LOGIT)
         total = mean_over_ranks(qualities.sum())
         errors = generalized_box_iou_loss(seeds.boxes[matched], goals[matched])
         return {
-            "seed_loss_cls": 2 * quality_focal(seeds.logits, qualities).sum() / total,
+            "seed_loss_cls": 2 * quality_focal(logits, qualities).sum() / total,
             "seed_loss_giou": 2 * (errors * qualities[matched]).sum() / total,
         }
 

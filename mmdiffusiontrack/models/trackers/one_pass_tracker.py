@@ -28,9 +28,11 @@ class OnePassTracker:
     def reset(self) -> None:
         self._pipeline = None
 
-    def track(self, model: Any, features: FeatureTable, seeds: Tensor, data_sample: DetDataSample) -> InstanceData:
-        """Track one frame, given its `features` and the `seeds` (S, 5), as canvas boxes and scores."""
+    def track(
+        self, model: Any, features: FeatureTable | None, seeds: Tensor | None, data_sample: DetDataSample
+    ) -> InstanceData:
+        """Track one frame, from its `features` and `seeds` (S, 5), as canvas boxes and scores, or from its image."""
         canvas = data_sample.batch_input_shape
         self._pipeline = self._pipeline or assemble(model.as_detector(canvas[::-1], {}), DEFAULT_FPS)
-        encoded = Encoded(canvas, data_sample.scale_factor, features.cells, features.levels, seeds)
-        return to_instances(track_sample(self._pipeline, data_sample, prepared=encoded), features.cells.device)
+        encoded = features and Encoded(canvas, data_sample.scale_factor, features.cells, features.levels, seeds)
+        return to_instances(track_sample(self._pipeline, data_sample, prepared=encoded), model.fast.device)

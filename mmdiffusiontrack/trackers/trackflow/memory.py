@@ -16,6 +16,7 @@ from mmdiffusiontrack.trackers.trackflow.cue_inputs import cue_inputs, cue_named
 from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow, open_flow
 from mmdiffusiontrack.trackers.trackflow.format1_graph import Format1Graph
 from mmdiffusiontrack.trackers.trackflow.graph import FlowGraph
+from mmdiffusiontrack.trackers.trackflow.head_links import head_evidence, remembered
 from mmdiffusiontrack.trackers.trackflow.likeness import Likeness, clarity
 from mmdiffusiontrack.trackers.trackflow.scene_clusters import UNKNOWN_SCENE
 
@@ -30,6 +31,7 @@ class Observed(NamedTuple):
     labels: np.ndarray  # (M,)
     cues: dict[str, np.ndarray]  # (M, 1) each
     looks: np.ndarray | None  # (M, D) see `Likeness`
+    pairs: np.ndarray | None  # see `link_cue`
 
 
 class Links(NamedTuple):
@@ -67,17 +69,20 @@ class FlowMemory:
         self.elapsed = 0.0  # seconds since the states' frame
         self.longest_absence = 0.0  # no track has gone unseen for more seconds
         self.is_compensated, self.cluster = False, UNKNOWN_SCENE
+        self.is_backward = False
 
     def observe(self, clock: Clock, found: Detections) -> Observed:
         """Check a frame's cues, and bring it into the network's form."""
-        cues, looks = {}, None
+        cues, looks, pairs = {}, None, None
         if found.cues and len(found.rows):
-            numbers = {name: values for name, values in found.cues.items() if name != "appearance"}
+            numbers = {name: values for name, values in found.cues.items() if name not in ("appearance", "link")}
             cues = prepare_cues(numbers, self.cues, len(found.rows))
             looks = self._looks_of(found) if "appearance" in found.cues else None
+            if (pairs := found.cues.get("link")) is not None:
+                self.table.column("pairs", pairs.shape[1])
             for name in cues:
                 self.table.column(f"cue_{name}", 1)
-        return Observed(clock, found.rows.astype(np.float32), found.labels, cues, looks)
+        return Observed(clock, found.rows.astype(np.float32), found.labels, cues, looks, pairs)
 
     def _looks_of(self, found: Detections) -> np.ndarray:
         embeddings = found.cues["appearance"]
@@ -133,6 +138,10 @@ class FlowMemory:
         if observed.looks is not None:
             gaps = observed.clock.time - self.table.seen
             logits = logits + self.likeness.evidence(self.table, observed.looks, gaps, rows, columns)
+        if observed.pairs is not None:
+            gaps = observed.clock.time - self.table.seen[rows]
+            compared = self.table.pairs[rows], observed.pairs[columns]
+            logits = logits + head_evidence(*compared[:: -1 if self.is_backward else 1], gaps, observed.clock.elapsed)
         return Links(rows, columns, logits, outcomes, scene)
 
     def advance(self, observed: Observed, links: Links, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,11 +156,14 @@ class FlowMemory:
             kept[rows] = self.cues[name].merge(kept[rows], values[columns])
         if observed.looks is not None:
             self.likeness.learn(table, observed.looks[columns], rows, observed.clock.elapsed)
+        if observed.pairs is not None:
+            table.pairs[rows] = remembered(table.pairs[rows], observed.pairs[columns], observed.clock.elapsed)
         return rows, columns
 
     def start(self, observed: Observed, links: Links, columns: np.ndarray) -> np.ndarray:
         """Start unconfirmed tracks on some detections. Returns their rows."""
         cues = {f"cue_{name}": values[columns] for name, values in observed.cues.items()}
         cues |= {} if observed.looks is None else {"looks": observed.looks[columns]}
+        cues |= {} if observed.pairs is None else {"pairs": observed.pairs[columns]}
         states = links.outcomes.take(columns - len(observed.rows), 0)
         return self.table.start(observed.clock.time, observed.labels[columns], states=states, **cues)
