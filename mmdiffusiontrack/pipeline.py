@@ -57,6 +57,7 @@ class Tracker:
         """Forget everything but the names of the classes, before another video."""
         self.time: float | None = None  # of the last frame, in seconds
         self.clock, self._check, self._count = Clock(), DetectionChecker(), 0
+        self.best_scores: dict[int, float] = {}  # the detector's, by label, to explain a run without tracks
         parts = self.class_rules, self.linker, self.recogniser, self.coaster, self.extrapolator, self.journal
         for part in (self.detector, *self.cues, *parts):
             if part is not None:
@@ -139,6 +140,8 @@ class Tracker:
             return self._predicted(time, own_motion)
         found = self.detector(view, self.coaster.priors(view) if self.coaster else None)
         found.names = self.names if found.names.keys() <= self.names.keys() else {**found.names, **self.names}
+        for label, score in zip(found.labels.tolist(), found.rows[:, 4].tolist(), strict=True):
+            self.best_scores[label] = max(self.best_scores.get(label, 0.0), score)
         return self._track(view, found)
 
     def _predicted(self, time: float, camera_motion: np.ndarray | None) -> Tracks:
@@ -186,6 +189,7 @@ class Tracker:
             self.class_rules.vote(tracks, labels)
         if self.coaster:
             tracks = self.coaster.follow(frame, tracks)
+            tracks.hidden = tracks.detection_indices < 0
         if "distance" in found.cues:
             indices, tracks.is_metric = tracks.detection_indices, found.is_metric
             tracks.distances = np.append(found.cues["distance"], np.nan)[indices]  # a hidden object has none

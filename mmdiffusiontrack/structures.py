@@ -53,6 +53,7 @@ class Tracks:
     distances: np.ndarray | None = field(default=None, kw_only=True)  # (N,) if given or estimated
     deviations: np.ndarray | None = field(default=None, kw_only=True)  # (N,) of estimated distances
     is_metric: bool = field(default=True, kw_only=True)  # if False, only the ratios of the distances hold
+    hidden: np.ndarray | None = field(default=None, kw_only=True)  # (N,) reported though not detected; None if none are
     time: float = field(default=0.0, kw_only=True)  # seconds
     names: ClassNames | None = field(default=None, kw_only=True, repr=False)
 

@@ -142,6 +142,7 @@ class Journal:
                 *(column[low:high] for column in columns),
                 **{name: values[low:high] for name, values in ranges.items()},
                 is_metric=last.is_metric,
+                hidden=~is_recent[low:high],
                 time=time,
                 names=last.names,
             )
