@@ -1,6 +1,7 @@
 """Our scores against TrackEval's own readers and rules, on random labels full of special cases."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,8 +10,12 @@ from conftest import walkers, write_mot
 
 from mmdiffusiontrack import InputError
 from mmdiffusiontrack.cli.main import main
+from mmdiffusiontrack.evaluation import overlaps
 from mmdiffusiontrack.evaluation.result_files import evaluate
+from mmdiffusiontrack.evaluation.rules import Scored
+from mmdiffusiontrack.evaluation.scoring import score
 from mmdiffusiontrack.io.kitti import CLASSES
+from mmdiffusiontrack.io.mot import Boxes
 
 LENGTH = 30
 
@@ -29,15 +34,71 @@ def scene(seed):
 
 
 def reference(dataset, class_name):
+    raw = {name: dataset.get_raw_seq_data("results", name) for name in dataset.seq_list}
+    return scores_of({name: dataset.get_preprocessed_seq_data(part, class_name) for name, part in raw.items()})
+
+
+def scores_of(data):
     scores = {}
     for metric in (trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(), trackeval.metrics.Identity()):
-        data = {
-            s: dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("results", s), class_name)
-            for s in dataset.seq_list
-        }
         scores |= metric.combine_sequences({name: metric.eval_sequence(part) for name, part in data.items()})
     shares = {name: 100 * np.mean(scores[name]) for name in ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "MOTP")}
     return pytest.approx(shares | {"IDSW": scores["IDSW"], "FP": scores["CLR_FP"], "FN": scores["CLR_FN"]})
+
+
+def crowd(seed, count, length=LENGTH, room=150):
+    """Labels that overlap heavily, and results that are noisy, doubled, swapped and cut into fragments."""
+    random = np.random.default_rng(seed)
+    frames, ids = np.indices((length, count)).reshape(2, -1)
+    corners = random.uniform(0, room, (count, 2))[ids] + random.normal(0, 2, (count, 2))[ids] * frames[:, None]
+    truth = Boxes.of(frames + 1, ids, np.hstack([corners, corners + random.uniform(30, 60, (count, 2))[ids]]))
+    moved = (ids + (frames > 15)) % count + count * (frames // random.integers(3, 20, count)[ids] * (ids % 2))
+    found = [
+        Boxes.of(frames + 1, names, truth.bboxes + random.normal(0, 4, (len(ids), 4)))[random.random(len(ids)) < share]
+        for names, share in ((moved, 0.85), (10_000 + (ids + frames // 4) % count, 0.3))
+    ]
+    results = Boxes.join(found)
+    return Scored(truth[(random.random(len(ids)) < 0.95) & (truth.frames != 7)], results[results.frames != 12])
+
+
+def as_trackeval_data(scored):
+    frames = np.arange(1, LENGTH + 1)
+    data = {"num_timesteps": LENGTH}
+    for key, boxes in (("gt", scored.truth), ("tracker", scored.results)):
+        distinct, ids = np.unique(boxes.ids, return_inverse=True)
+        data |= {f"{key}_ids": [ids[rows] for rows in boxes.slices(frames)]}
+        data |= {f"num_{key}_ids": len(distinct), f"num_{key}_dets": len(boxes)}
+    ious = trackeval.datasets.MotChallenge2DBox._calculate_box_ious
+    pairs = zip(scored.truth.slices(frames), scored.results.slices(frames), strict=True)
+    similarities = [ious(scored.truth.bboxes[a], scored.results.bboxes[b], "x0y0x1y1") for a, b in pairs]
+    return data | {"similarity_scores": similarities}
+
+
+@pytest.mark.parametrize("count", [2, 9, 27, 111])
+def test_scores_equal_trackevals_in_a_crowd(count, monkeypatch):
+    monkeypatch.setattr(overlaps, "PAIRS_AT_ONCE", 3000)
+    sequences = {seed: crowd(seed, count) for seed in range(3)}
+    sequences["no results"] = Scored(sequences[0].truth, sequences[0].results[:0])
+    sequences["no labels"] = Scored(sequences[0].truth[:0], sequences[0].results)
+    report = score({name: {"all": scored} for name, scored in sequences.items()})
+    assert report.combined == scores_of({name: as_trackeval_data(scored) for name, scored in sequences.items()})
+
+
+def test_memory_grows_with_the_rows_and_not_with_the_ids():
+    frames, places = np.indices((400, 50)).reshape(2, -1)
+    boxes = Boxes.of(frames + 1, frames // 2 * 50 + places, 20.0 * places[:, None] + [0, 0, 40, 40])
+    tracemalloc.start()
+    scores = score({"a": {"all": Scored(boxes, boxes)}}).combined
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(set(boxes.ids)), scores["HOTA"], scores["IDF1"]) == (10_000, 100, 100) and peak < 20e6
+
+
+def test_too_many_overlaps_are_refused(monkeypatch):
+    monkeypatch.setattr(overlaps, "MAX_OVERLAPS", 1000)
+    pile = Boxes.of(np.ones(50), np.arange(50), np.tile([0, 0, 9, 9], (50, 1)))
+    with pytest.raises(InputError, match="More than 1,250 pairs"):
+        score({"a": {"all": Scored(pile, pile)}})
 
 
 def save(path, lines):

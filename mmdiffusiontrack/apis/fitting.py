@@ -63,7 +63,6 @@ def fit(
         held_out: Names or glob patterns of the sequences to score on. By default, every third.
         start_from: Shipped weights by name, or a checkpoint.
     """
-    require("trackeval", extra="eval")
     require("optuna", extra="train")
 
     if epochs < 1 or trials < 0:

@@ -2,28 +2,17 @@
 
 import argparse
 import json
-from collections.abc import Iterable
-from typing import Any
 
-from mmdiffusiontrack.apis.workers import in_workers
 from mmdiffusiontrack.evaluation.result_files import evaluate
 from mmdiffusiontrack.evaluation.scoring import Report
-from mmdiffusiontrack.io.limits import usable_cores
-
-BOXES_PER_WORKER = 50_000  # fewer are scored before another process has started
 
 
 def run(args: argparse.Namespace) -> None:
-    report = evaluate(args.labels, args.results, args.benchmark, _spread)
+    report = evaluate(args.labels, args.results, args.benchmark)
     if args.json:
         print(json.dumps(report.combined | {"classes": report.classes, "sequences": report.sequences}))
     else:
         print(_table(report))
-
-
-def _spread(work: Any, jobs: list[Any]) -> Iterable[Any]:
-    count = min(usable_cores(), len(jobs), sum(len(scored.truth) for *_, scored in jobs) // BOXES_PER_WORKER)
-    return in_workers(work, jobs, count) if count > 1 else map(work, jobs)
 
 
 def _table(report: Report) -> str:

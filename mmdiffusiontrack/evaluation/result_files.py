@@ -15,14 +15,14 @@ from mmdiffusiontrack.evaluation.rules import (
     kitti_rules,
     mot_rules,
 )
-from mmdiffusiontrack.evaluation.scoring import Report, Spread, score
+from mmdiffusiontrack.evaluation.scoring import Report, score
 from mmdiffusiontrack.io import kitti
 from mmdiffusiontrack.io.box_folders import find_tables, sequence_folder
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_tracks
 from mmdiffusiontrack.io.sequences import open_sequence
 
 
-def evaluate(labels: Path, results: Path, benchmark: str | None = None, spread: Spread = map) -> Report:
+def evaluate(labels: Path, results: Path, benchmark: str | None = None) -> Report:
     """Score `results` against `labels`. Each is a file or a folder; every labelled sequence needs its results.
 
     `benchmark` picks the rules: "MOT15", "MOT17", "MOT20", "DanceTrack" or "KITTI". By default the labels tell.
@@ -38,14 +38,14 @@ def evaluate(labels: Path, results: Path, benchmark: str | None = None, spread: 
         )
     pairs = {name: (path, result_files[name]) for name, path in label_files.items()}
     if benchmark == "KITTI" or (benchmark is None and kitti.is_kitti(next(iter(label_files.values())))):
-        return score({name: _kitti_sequence(*paths) for name, paths in pairs.items()}, spread=spread)
+        return score({name: _kitti_sequence(*paths) for name, paths in pairs.items()})
 
     sequences = {}
     for name, (label_file, result_file) in pairs.items():
         folder = sequence_folder(label_file)
         length = open_sequence(folder, with_images=False).length if folder else None
         sequences[name] = (read_tracks(label_file, length), read_tracks(result_file, length))
-    return score(apply_mot_rules(sequences, benchmark), spread=spread)
+    return score(apply_mot_rules(sequences, benchmark))
 
 
 def apply_mot_rules(

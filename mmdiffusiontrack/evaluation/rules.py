@@ -1,16 +1,16 @@
 """Which boxes count, by each benchmark's rules. The tests hold these to TrackEval's own readers."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
+from mmdiffusiontrack.evaluation.overlaps import best_pairs, find_overlaps
 from mmdiffusiontrack.io import kitti
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes
-from mmdiffusiontrack.trackers.assignment import assign
-from mmdiffusiontrack.trackers.boxes import areas, intersections, iou
+from mmdiffusiontrack.trackers.boxes import areas, intersections
 
 EPS = np.finfo(float).eps
+MIN_IOU = 0.5
 PEDESTRIAN = 1
 DISTRACTORS = {"MOT17": (2, 7, 8, 12), "MOT20": (2, 6, 7, 8, 12)}
 KITTI_DISTRACTORS = {"car": "van", "pedestrian": "person"}
@@ -33,17 +33,12 @@ def same_frame_pairs(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.arange(len(rows)) + np.repeat(starts - (counts.cumsum() - counts), counts)
 
 
-def match_boxes(truth: Boxes, found: Boxes, min_iou: float = 0.5) -> np.ndarray:
+def match_boxes(truth: Boxes, found: Boxes, min_iou: float = MIN_IOU) -> np.ndarray:
     """For each of `found`, its row in `truth` or -1: one to one in each frame, for the largest total IoU."""
     owners = np.full(len(found), -1)
-    chunks = np.unique(truth.frames[::500])  # whole frames, few enough to keep their pairs in the cache
-    bounds = np.append(np.searchsorted(truth.frames, chunks), len(truth))
-    for start, end in pairwise(bounds):
-        rows, columns = same_frame_pairs(truth[start:end], found)
-        overlaps = iou(truth.bboxes[start + rows], found.bboxes[columns])
-        if len(rows):
-            chosen = assign(rows, columns - columns.min(), np.where(overlaps >= min_iou - EPS, overlaps, 0))
-            owners[columns[chosen]] = start + rows[chosen]
+    for pairs in find_overlaps(truth, found, min_iou - EPS).by_frames(truth.frames):
+        matches = pairs.where(best_pairs(*pairs, truth.frames[pairs.rows]))
+        owners[matches.columns] = matches.rows
     return owners
 
 

@@ -1,26 +1,19 @@
-"""HOTA, CLEAR and Identity, computed by TrackEval."""
+"""HOTA, CLEAR and Identity, as TrackEval defines them, in time and memory that grow with the boxes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.errors import require
-from mmdiffusiontrack.evaluation.rules import Scored
-from mmdiffusiontrack.trackers.boxes import pairwise_iou
+from mmdiffusiontrack.evaluation.matching import Matcher
+from mmdiffusiontrack.evaluation.rules import EPS, MIN_IOU, Scored
 
-# The reported fields of each of TrackEval's metrics.
-FIELDS = {
-    "HOTA": ("HOTA", "DetA", "AssA"),
-    "Identity": ("IDF1",),
-    "CLEAR": ("MOTA", "MOTP", "IDSW", "CLR_FP", "CLR_FN"),
-}
-COUNTS = {"IDSW": "IDSW", "CLR_FP": "FP", "CLR_FN": "FN"}
+METRICS = ("HOTA", "Identity", "CLEAR")
+THRESHOLDS = np.arange(0.05, 0.99, 0.05)  # HOTA's, of IoU
 
 Scores = dict[str, float]
-Spread = Callable[[Any, list[Any]], Iterable[Any]]  # as `map`, but in any order
+Sums = dict[str, Any]  # counts that add up over sequences and classes; HOTA's are arrays by threshold
 
 
 @dataclass(frozen=True)
@@ -32,58 +25,55 @@ class Report:
     sequences: dict[str, dict[str, Scores]]  # by sequence, then class
 
 
-def score(
-    sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...] = tuple(FIELDS), spread: Spread = map
-) -> Report:
+def score(sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...] = METRICS) -> Report:
     """Score what counts of each sequence (outer keys) and class (inner keys, the same for all)."""
-    metrics = _metrics(metric_names)
-    jobs = [(name, kind, scored) for name, classes in sequences.items() for kind, scored in classes.items()]
-    found = dict(spread(partial(_score_one, metric_names), jobs))
-    raw = {kind: {name: found[name, kind] for name in sequences} for kind in next(iter(sequences.values()))}
-
-    def combine(method: str, parts: dict[str, Any]) -> dict[str, Any]:
-        return {
-            name: getattr(m, method)({key: part[name] for key, part in parts.items()}) for name, m in metrics.items()
-        }
-
-    by_class = {class_name: combine("combine_sequences", parts) for class_name, parts in raw.items()}
+    sums = {
+        name: {kind: _sums(scored, metric_names) for kind, scored in classes.items()}
+        for name, classes in sequences.items()
+    }
+    by_class = {kind: _total(classes[kind] for classes in sums.values()) for kind in next(iter(sums.values()))}
     return Report(
-        _summary(combine("combine_classes_det_averaged", by_class)),
-        {class_name: _summary(total) for class_name, total in by_class.items()},
-        {
-            sequence: {name: _summary(raw[name][sequence]) for name in classes}
-            for sequence, classes in sequences.items()
-        },
+        _scores(_total(by_class.values())),
+        {kind: _scores(total) for kind, total in by_class.items()},
+        {name: {kind: _scores(own, True) for kind, own in classes.items()} for name, classes in sums.items()},
     )
 
 
-def _metrics(names: tuple[str, ...]) -> dict[str, Any]:
-    require("trackeval", extra="eval")
-    import trackeval.metrics
-
-    return {name: getattr(trackeval.metrics, name)({"PRINT_CONFIG": False}) for name in names}
-
-
-def _score_one(metric_names: tuple[str, ...], job: tuple[str, str, Scored]) -> tuple[tuple[str, str], dict[str, Any]]:
-    data = _as_trackeval_data(job[2])
-    return job[:2], {name: metric.eval_sequence(data) for name, metric in _metrics(metric_names).items()}
-
-
-def _as_trackeval_data(scored: Scored) -> dict[str, Any]:
-    truth, results = scored.truth, scored.results
-    frames = np.union1d(truth.frames, results.frames)  # empty frames change no reported score
-    data: dict[str, Any] = {"num_timesteps": len(frames)}
-    for key, boxes in (("gt", truth), ("tracker", results)):
-        distinct, ids = np.unique(boxes.ids, return_inverse=True)
-        data |= {f"{key}_ids": [ids[rows] for rows in boxes.slices(frames)]}
-        data |= {f"num_{key}_ids": len(distinct), f"num_{key}_dets": len(boxes)}
-    pairs = zip(truth.slices(frames), results.slices(frames), strict=True)
-    return data | {"similarity_scores": [pairwise_iou(truth.bboxes[a], results.bboxes[b]) for a, b in pairs]}
+def _sums(scored: Scored, metric_names: tuple[str, ...]) -> Sums:
+    matcher = Matcher(scored, 0 if "HOTA" in metric_names else MIN_IOU - EPS)
+    sums: Sums = {"labels": len(scored.truth), "results": len(scored.results)}
+    if "HOTA" in metric_names:
+        matches = matcher.for_hota()
+        links, owners = np.unique(matcher.links(matches), return_inverse=True)
+        sums["detected"], sums["associated"] = np.zeros((2, len(THRESHOLDS)))
+        for index, threshold in enumerate(THRESHOLDS):
+            shared = np.bincount(owners, matches.ious >= threshold - EPS, len(links))
+            sums["detected"][index] = shared.sum()
+            sums["associated"][index] = (shared * matcher.agreement(links, shared)).sum()
+    if "Identity" in metric_names:
+        sums["identified"] = matcher.identified_boxes()
+    if "CLEAR" in metric_names:
+        matches = matcher.for_clear()
+        sums |= {"matched": len(matches.ious), "iou": matches.ious.sum(), "switches": len(matcher.switches(matches)[0])}
+    return sums
 
 
-def _summary(raw: dict[str, Any]) -> Scores:
-    return {
-        COUNTS.get(field, field): int(values[field]) if field in COUNTS else 100 * float(np.mean(values[field]))
-        for name, values in raw.items()
-        for field in FIELDS[name]
-    }
+def _total(parts: Iterable[Sums]) -> Sums:
+    first, *others = parts
+    return {name: sum((part[name] for part in others), value) for name, value in first.items()}
+
+
+def _scores(sums: Sums, is_one_sequence: bool = False) -> Scores:
+    labels, results = sums["labels"], sums["results"]
+    shares, counts = {}, {}
+    if "detected" in sums:
+        detection = sums["detected"] / np.maximum(labels + results - sums["detected"], 1)
+        association = sums["associated"] / np.maximum(sums["detected"], 1)
+        shares |= {"HOTA": np.sqrt(detection * association), "DetA": detection, "AssA": association}
+    if "identified" in sums:
+        shares["IDF1"] = sums["identified"] / max((labels + results) / 2, 1)
+    if "matched" in sums:
+        counts = {"IDSW": sums["switches"], "FP": results - sums["matched"], "FN": labels - sums["matched"]}
+        accuracy = (labels - sum(counts.values())) / max(labels, 1) if labels or not is_one_sequence else 0
+        shares |= {"MOTA": accuracy, "MOTP": sums["iou"] / max(sums["matched"], 1)}
+    return {name: 100 * float(np.mean(share)) for name, share in shares.items()} | counts

@@ -9,6 +9,7 @@ from mmdiffusiontrack.errors import InputError
 MAX_BOXES_PER_FRAME = 10_000
 MAX_CANDIDATE_PAIRS = 2_000_000
 MAX_WRAPPED_BOXES, MAX_WRAPPED_PAIRS = 2_000, 8_000_000  # in a frame of mmdet's trackers, which compare all pairs
+MAX_OVERLAPS, OVERLAPS_PER_LABEL = 25_000_000, 25  # pairs of a label and a result in a sequence; the larger holds
 MAX_FRAME_NUMBER = 10_000_000
 MAX_IMAGE_PIXELS = 100_000_000
 MAX_COORDINATE = 1e7

@@ -32,6 +32,7 @@ def test_a_light_install_is_small_and_tracks(archives, scenes, tmp_path, extra, 
     assert size < megabytes and "torch" not in run("pip", "list")
     options = ["--fov", "60", "--video"] if extra else ["--detections", scenes / "test/c/gt/gt.txt"]
     assert "in 8 frames" in run("mmdiffusiontrack", "track", scenes / "test/c", *options, "--out", "out")
+    assert "HOTA" in run("mmdiffusiontrack", "eval", scenes / "test/c", "out")
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
