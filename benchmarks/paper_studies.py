@@ -1,4 +1,4 @@
-"""The DiffusionTrack paper's studies, redone with the shipped weights and the paper's two-pass tracker.
+"""The DiffusionTrack paper's studies, redone on its recipe at a small size.
 
 Prints a table of HOTA over three inference seeds for each, and plots them. Finished runs are kept in the work folder.
 """
@@ -35,15 +35,16 @@ from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
 from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
-CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-two-pass.py"
+CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_paper_track.py"
+WEIGHTS = "diffusiontrack-paper"
 SEEDS, TUNING_STEPS = 3, 400
 STRIDE = 3  # every third frame, which is quicker, and moves objects far enough for the priors to matter
-BOXES, STEPS, SHAKES = (16, 32, 64), (1, 2, 4), (0, 0.02, 0.05)
+BOXES, STEPS, SHAKES = (25, 50, 100, 200), (1, 2, 4), (0, 0.02, 0.05)
 # Each study's lines, and for each point of a line what differs from the config.
 STUDIES = {
     "Share of priors": {"": {f"{s:.0%}": {"proposer": {"prior_share": s}} for s in (0, 0.25, 0.5, 0.75, 1)}},
     "Padding": {
-        "": {p: {"proposer": {"padding": p}} for p in ("repeat", "poisson", "gaussian", "uniform", "full", "upright")}
+        "": {p: {"proposer": {"padding": p}} for p in ("repeat", "poisson", "gaussian", "uniform", "full")}
     },
     "Perturbation schedule": {
         "": {p: {"tracker": {"perturbation": p}} for p in ("constant", "linear", "exponential", "logarithmic")}
@@ -62,8 +63,7 @@ STUDIES = {
         "": {
             "two": {},
             "one": {"tracker": {"num_passes": 1}},
-            "one, 128 boxes": {"tracker": {"num_passes": 1, "num_proposals": 128}},
-            "one, 128 boxes pruned to 32": {"tracker": {"num_passes": 1, "keep_share": 0.25, "num_proposals": 128}},
+            "one, pruned to a quarter": {"tracker": {"num_passes": 1, "keep_share": 0.25}},
         }
     },
 }
@@ -76,7 +76,7 @@ def shaken(boxes: torch.Tensor, share: float, canvas: torch.Tensor, generator: t
 
 
 class Study:
-    """Scores one run. The backbone, neck and seeds are the same in all, so each frame is encoded once."""
+    """Scores one run. The backbone and neck are the same in all, so each frame is encoded once."""
 
     def __init__(self, data: Path, work_dir: Path) -> None:
         self.data, self.work_dir = data, work_dir
@@ -84,16 +84,16 @@ class Study:
     @cached_property
     def videos(self) -> list:
         config = configs.load_config(CONFIG)
-        model, videos = configs.build_model(config, "diffusiontrack", "cpu"), []
+        model, videos = configs.build_model(config, WEIGHTS, "cpu"), []
         for sequence in find_sequences(self.data / "MOT17/val_half_frames"):
             frames = []
             for number, path in enumerate(sequence.images[::STRIDE]):
-                canvas, scale = letterbox(read_image(path), config.test_size, 32)
+                canvas, scale = letterbox(read_image(path), config.size, 32)
                 pyramid = model.neck(model.backbone(normalised(model.data_preprocessor, torch.from_numpy(canvas))))
                 facts = {"frame_id": number, "scale_factor": scale, "batch_input_shape": canvas.shape[:2]}
                 facts["fps"] = sequence.fps / STRIDE
                 features = FeatureTable.of([level.to(self.dtype) for level in pyramid], model.track_head.strides)
-                frames.append((features, model.seed_head(pyramid).top(0), DetDataSample(metainfo=facts)))
+                frames.append((features, torch.empty(0, 5), DetDataSample(metainfo=facts)))
             videos.append((sequence, frames))
         return videos
 
@@ -102,9 +102,9 @@ class Study:
         return choose_dtype("auto", torch.device("cpu"))
 
     def tune(self, proposer: str) -> None:
-        """Train the shipped head on, with another way of making its training pairs."""
-        options = {"load_from": "diffusiontrack", "train_cfg.max_iters": TUNING_STEPS, "log_level": "ERROR"}
-        options |= {"model.frozen": ["neck", "seed_head"], "optim_wrapper.optimizer.lr": 4e-4}
+        """Train the head on, with another way of making its training pairs."""
+        options = {"load_from": WEIGHTS, "train_cfg.max_iters": TUNING_STEPS, "log_level": "ERROR"}
+        options |= {"optim_wrapper.optimizer.lr": 3e-4, "param_scheduler": [{"type": "CosineAnnealingLR", "by_epoch": False}]}
         options |= {"model.track_head.proposer.type": f"mmdiffusiontrack.{proposer}", "data_root": str(self.data)}
         options |= {"custom_hooks": [], "train_dataloader.num_workers": 0}
         runs.train(configs.load_config(CONFIG, options, str(self.work_dir / proposer)), amp=self.dtype != torch.float32)
@@ -116,7 +116,7 @@ class Study:
     def __call__(self, key: str) -> tuple[str, float]:
         changes, seed = json.loads(key)
         config, share, tuned = configs.load_config(CONFIG), changes.get("shake", 0), changes.get("tuned")
-        head = configs.build_model(config, self.checkpoint(tuned) if tuned else "diffusiontrack", "cpu").track_head
+        head = configs.build_model(config, self.checkpoint(tuned) if tuned else WEIGHTS, "cpu").track_head
         head = inference_copy(head, self.dtype)
         kind = {"type": f"mmdiffusiontrack.{tuned}"} if tuned else {}
         head.proposer = TASK_UTILS.build({**config.model.track_head.proposer, **changes.get("proposer", {}), **kind})

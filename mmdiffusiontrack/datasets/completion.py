@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,8 @@ class CompletedDataset(ClipDataset):
 
     def _detected(self, paths: list[str]) -> list[list[list[Any]]]:
         """For each image, rows of x1 y1 x2 y2, the score and the class's name."""
-        store, keys = Path(self.data_root or "") / self.store, ["/".join(Path(path).parts[-3:]) for path in paths]
+        store = Path(self.data_root or "") / self.store
+        keys = [sha256(Path(path).read_bytes()).hexdigest()[:20] for path in paths]  # so that the data may move
         found = json.loads(store.read_text()) if store.is_file() else {}
         if missing := {key: path for key, path in zip(keys, paths, strict=True) if key not in found}:
             detector = load_detector("detr", cfg_options={"model.detector.pipeline.1.scale": self.scale})

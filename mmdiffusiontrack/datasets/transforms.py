@@ -17,6 +17,7 @@ from mmengine.dataset import Compose
 
 from mmdiffusiontrack.io.images import GREY, letterbox, read_image
 from mmdiffusiontrack.registry import TRANSFORMS
+from mmdiffusiontrack.structures import UNKNOWN
 from mmdiffusiontrack.trackers.boxes import areas, intersections, warp_boxes
 
 Clip = dict[str, list[Any]]
@@ -124,7 +125,8 @@ class ClipAffine(BaseTransform):
         self.flip, self.shake, self.focus, self.clipped = flip, shake, focus, clipped
 
     def transform(self, clip: Clip) -> Clip:
-        random, view, boxes = np.random, np.array(self.size), clip["gt_bboxes"][0]
+        random, view = np.random, np.array(self.size)
+        boxes = clip["gt_bboxes"][0][clip["gt_bboxes_labels"][0] != UNKNOWN]
         zoom = math.exp(random.uniform(*np.log(self.scale)))
         slant = np.tan(np.radians(random.uniform(-self.shear, self.shear, 2)))
         linear = cv2.getRotationMatrix2D((0, 0), random.uniform(-self.degrees, self.degrees), zoom)[:, :2]

@@ -113,7 +113,7 @@ class MOTVideoDataset(ClipDataset):
         """Frames whose instances carry mmdet's keys. Boxes that are not to be learned have `ignore_flag` set."""
         label_of = {NO_CLASS: 0} | {class_id: label for label, class_id in enumerate(class_ids)}
         has_area = (boxes.bboxes[:, 2:] > boxes.bboxes[:, :2]).all(1)
-        learnable = has_area & (boxes.scores != 0) & (boxes.visibility >= self.visibility_thr)
+        learnable = has_area & (boxes.scores != 0) & ~(boxes.visibility < self.visibility_thr)
         columns = (boxes.bboxes, boxes.ids, boxes.classes, boxes.scores, boxes.visibility, boxes.distances, learnable)
         instances = [
             {
