@@ -43,9 +43,7 @@ BOXES, STEPS, SHAKES = (25, 50, 100, 200), (1, 2, 4), (0, 0.02, 0.05)
 # Each study's lines, and for each point of a line what differs from the config.
 STUDIES = {
     "Share of priors": {"": {f"{s:.0%}": {"proposer": {"prior_share": s}} for s in (0, 0.25, 0.5, 0.75, 1)}},
-    "Padding": {
-        "": {p: {"proposer": {"padding": p}} for p in ("repeat", "poisson", "gaussian", "uniform", "full")}
-    },
+    "Padding": {"": {p: {"proposer": {"padding": p}} for p in ("repeat", "poisson", "gaussian", "uniform", "full")}},
     "Perturbation schedule": {
         "": {p: {"tracker": {"perturbation": p}} for p in ("constant", "linear", "exponential", "logarithmic")}
     },
@@ -104,7 +102,10 @@ class Study:
     def tune(self, proposer: str) -> None:
         """Train the head on, with another way of making its training pairs."""
         options = {"load_from": WEIGHTS, "train_cfg.max_iters": TUNING_STEPS, "log_level": "ERROR"}
-        options |= {"optim_wrapper.optimizer.lr": 3e-4, "param_scheduler": [{"type": "CosineAnnealingLR", "by_epoch": False}]}
+        options |= {
+            "optim_wrapper.optimizer.lr": 3e-4,
+            "param_scheduler": [{"type": "CosineAnnealingLR", "by_epoch": False}],
+        }
         options |= {"model.track_head.proposer.type": f"mmdiffusiontrack.{proposer}", "data_root": str(self.data)}
         options |= {"custom_hooks": [], "train_dataloader.num_workers": 0}
         runs.train(configs.load_config(CONFIG, options, str(self.work_dir / proposer)), amp=self.dtype != torch.float32)

@@ -1,5 +1,6 @@
 """A stand-in for mmcv's compiled operators, which `mmdet.models` imports and pip cannot build."""
 
+import pkgutil
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -63,6 +64,7 @@ def _roi_align(
 
 def install() -> None:
     """Register the stand-in, unless the real operators exist. Call before importing `mmdet.models`."""
+    vars(pkgutil).setdefault("find_loader", find_spec)  # gone in Python 3.14, but mmengine and mmcv look for them by it
     if NAME not in sys.modules and find_spec(NAME) is None:
         module = _Operators(NAME)
         module.__spec__ = ModuleSpec(NAME, None)

@@ -15,7 +15,7 @@ from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.io.conversion import convert_weights
 from mmdiffusiontrack.models.layers import fusion
 from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
-from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
+from mmdiffusiontrack.models.task_modules.targets import PairTargets
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime import fast_copies
@@ -86,14 +86,12 @@ def test_every_stage_matches(model, path, monkeypatch):
 
 def test_matches_and_losses(model):
     _, (*_, before, last) = run(model)
-    boxes, labels = EXPECTED["target_boxes"].transpose(0, 1).float(), torch.zeros(5, dtype=torch.long)
-    targets = PairTargets(boxes, labels, is_new=labels > 0, unknown=(torch.empty(0, 4), torch.empty(0, 4)))
-    proposals, owners = model.track_head.matcher(
-        MatchInputs(before.boxes[0], last.boxes[0], last.log_scores[0], boxes, labels, CANVAS)
-    )
-    assert proposals.tolist() == EXPECTED["matched_proposals"].tolist()
-    assert owners.tolist() == EXPECTED["matched_targets"].tolist()
-    losses = model.track_head.loss_by_feat(before.boxes, last, [targets], CANVAS)
+    boxes, labels = EXPECTED["target_boxes"].transpose(0, 1)[None].float(), torch.zeros(1, 5, dtype=torch.long)
+    targets = PairTargets(boxes, labels, is_new=labels > 0, unknown=torch.empty(1, 2, 0, 4))
+    (owners,) = model.track_head.matcher(MatchInputs(before.boxes, last.boxes, last.log_scores, boxes, labels, CANVAS))
+    assert (owners >= 0).nonzero()[:, 0].tolist() == EXPECTED["matched_proposals"].tolist()
+    assert owners[owners >= 0].tolist() == EXPECTED["matched_targets"].tolist()
+    losses = model.track_head.loss_by_feat(before.boxes, last, targets, CANVAS)
     for name, weight in {"loss_cls": 2, "loss_l1": 5, "loss_giou": 2}.items():
         assert_close(losses[name] / weight, EXPECTED[name], 1e-4)
 

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -12,12 +13,19 @@ from torchvision.ops import nms, sigmoid_focal_loss
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.models.layers.denoising_stage import PairPredictions
 from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, PairQualityLoss
-from mmdiffusiontrack.models.task_modules.matchers import DynamicKMatcher, HungarianMatcher, MatchInputs
+from mmdiffusiontrack.models.task_modules.matchers import (
+    AnchoredMatcher,
+    DynamicKMatcher,
+    HungarianMatcher,
+    MatchInputs,
+)
 from mmdiffusiontrack.models.task_modules.noise import CanvasNoise, RelativeNoise, cosine_schedule
 from mmdiffusiontrack.models.task_modules.padding import PADDINGS
 from mmdiffusiontrack.models.task_modules.proposers import BaselineProposer, PaddedProposer
+from mmdiffusiontrack.models.task_modules.targets import PairTargets
 from mmdiffusiontrack.models.trackers.diffusion_tracker import PERTURBATIONS
 from mmdiffusiontrack.registry import MODELS
+from mmdiffusiontrack.structures import UNKNOWN
 
 CANVAS = torch.tensor([400.0, 300.0])
 NO_SEEDS = torch.empty(0, 4)
@@ -78,27 +86,55 @@ def test_perturbation_schedules():
     assert [round(schedule(0.5), 4) for schedule in PERTURBATIONS.values()] == [0.4, 0.5, 0.3775, 0.585]
 
 
-def match_inputs(proposals, targets):
-    boxes = random_boxes(proposals, 2, span=30)
-    labels = torch.randint(2, (targets,))
-    return MatchInputs(
-        boxes, boxes, torch.rand(proposals, 2, 2).log(), random_boxes(targets, 2, span=30), labels, CANVAS
-    )
+def match_inputs(proposals, counts):
+    boxes, is_real = random_boxes(len(counts), proposals, 2, span=30), torch.arange(10) < torch.tensor(counts)[:, None]
+    labels = torch.randint(2, is_real.shape).masked_fill(~is_real, UNKNOWN)
+    targets = random_boxes(*is_real.shape, 2, span=30) * is_real[..., None, None]
+    return MatchInputs(boxes, boxes, torch.rand(*boxes.shape[:3], 2).log(), targets, labels, CANVAS)
 
 
 def test_hungarian_matching_is_the_cheapest():
-    inputs, matcher = match_inputs(6, 3), HungarianMatcher()
-    costs = matcher.costs(inputs)
+    inputs, matcher = match_inputs(6, [3]), HungarianMatcher()
+    (costs,), (owners,) = matcher.costs(inputs), matcher(inputs)
     best = min(costs[list(rows), [0, 1, 2]].sum() for rows in itertools.permutations(range(6), 3))
-    assert costs[matcher(inputs)].sum() == pytest.approx(best)
+    assert costs[owners >= 0, owners[owners >= 0]].sum() == pytest.approx(best)
 
 
 @pytest.mark.parametrize("proposals", [3, 12, 60])
 def test_dynamic_k_leaves_no_target_out_while_proposals_are_free(proposals):
-    for _ in range(20):
-        matched, owners = DynamicKMatcher()(match_inputs(proposals, 10))
-        assert len(matched.unique()) == len(matched)
-        assert len(owners.unique()) == 10 or len(matched) == proposals
+    for owners in DynamicKMatcher()(match_inputs(proposals, [10] * 20)):
+        assert len(owners[owners >= 0].unique()) == 10 or (owners >= 0).all()
+
+
+@pytest.mark.parametrize("matcher", [HungarianMatcher(), DynamicKMatcher(), AnchoredMatcher()])
+def test_padding_changes_no_match(matcher):
+    inputs = match_inputs(30, counts := [10, 4, 1, 0])
+    *together, empty = matcher(inputs)
+    assert (empty == -1).all()
+    for index, owners in enumerate(together):
+        *proposed, targets, labels = (values[[index]] for values in astuple(inputs)[:5])
+        alone = MatchInputs(*proposed, targets[:, : counts[index]], labels[:, : counts[index]], CANVAS)
+        assert torch.equal(owners, matcher(alone)[0])
+
+
+@pytest.mark.parametrize("with_new", [False, True])
+def test_targets_pair_objects_by_id_and_set_unknown_regions_aside(with_new):
+    pair = clip(3)
+    earlier, later = (frame.gt_instances for frame in pair.video_data_samples)
+    later.instances_ids, later.labels = torch.tensor([2, 7, 0]), torch.tensor([0, 0, UNKNOWN])
+    targets = PairTargets.of([pair, clip(0)], with_new)
+    assert targets.labels.tolist() == [[0, 0 if with_new else UNKNOWN, UNKNOWN], [UNKNOWN] * 3]
+    assert torch.equal(targets.boxes[0, 0], torch.stack([earlier.bboxes[2], later.bboxes[0]]))
+    assert targets.is_new[0, :2].tolist() == [False, True]
+    assert torch.equal(targets.unknown[targets.unknown.any(3)], later.bboxes[2:])
+
+
+def test_nothing_is_taught_in_an_unknown_region(scenes, tmp_path):
+    model, covered = MODELS.build(tiny_config(scenes, tmp_path).model), clip(1)
+    for frame in covered.video_data_samples:
+        frame.gt_instances.bboxes[:], frame.gt_instances.labels[:] = torch.tensor([-1e4, -1e4, 1e4, 1e4]), UNKNOWN
+    images = torch.randn(1, 2, 3, 96, 128)
+    assert sum(model.loss(images, [covered]).values()) < 1e-9 < sum(model.loss(images, [clip(0)]).values())
 
 
 def test_focal_loss_matches_torchvision_and_survives_saturation():

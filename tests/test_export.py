@@ -53,7 +53,7 @@ def test_the_graphs_equal_torch_at_any_size_and_number_of_boxes(tiny, shape, cou
         tables.append(FeatureTable.of(pyramid, model.track_head.strides))
         cells, levels, seeds = OnnxNetwork(folder / "encoder.onnx")(canvas.numpy())
         np.testing.assert_allclose(cells, tables[-1].cells, atol=1e-3)
-        np.testing.assert_allclose(seeds[:, 4], model.seed_head(pyramid).top(0)[:, 4], atol=1e-5)
+        np.testing.assert_allclose(seeds[:, 4], model.seed_head(pyramid).top()[0, :, 4], atol=1e-5)
     corners = torch.rand(count, 2, 2) * 300 - 50
     inputs = torch.cat([corners, corners + 300 * torch.rand(count, 2, 2) + 2], 2), torch.randn(count, 2, 4)
     inputs += (torch.tensor([7 * count]),)

@@ -2,7 +2,7 @@
 _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 max_iters = 1500
-size = (512, 288)  # noise is relative to the canvas, so training and tracking share one
+size = (640, 384)  # noise is relative to the canvas, so training and tracking share one
 
 model = dict(
     seed_head=None,
@@ -19,7 +19,7 @@ model = dict(
         roi_size=5,
         roi_samples=1,
         finest_scale=52,
-        num_proposals=48,
+        num_proposals=80,
         fusion=dict(dynamic_channels=12),
         proposer=dict(type="mmdiffusiontrack.PaddedProposer"),
     ),
@@ -40,14 +40,14 @@ train_sets = [
     )
     for source in (_base_.train_sets[0], _base_.train_sets[1], _base_.train_sets[3])
 ]
-train_dataloader = dict(num_workers=0, dataset=dict(datasets=train_sets))
+train_dataloader = dict(batch_size=6, dataset=dict(datasets=train_sets))
 _base_.test_dataloader.dataset.pipeline[1].size = size
 
-train_cfg = dict(max_iters=max_iters, steps_per_load=2, capacity=1500, dropout=0.05)
+train_cfg = dict(max_iters=max_iters, batch_size=24, capacity=1500, dropout=0.05)
 optim_wrapper = dict(
     _delete_=True,
     type="OptimWrapper",
-    optimizer=dict(type="mmdiffusiontrack.MuonAdam", lr=1e-3, weight_decay=0.05, foreach=True),
+    optimizer=dict(type="mmdiffusiontrack.MuonAdam", lr=1.5e-3, weight_decay=0.05, foreach=True),
     clip_grad=dict(max_norm=35),
 )
 param_scheduler = [dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=100)]

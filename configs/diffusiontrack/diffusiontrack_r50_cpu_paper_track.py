@@ -9,8 +9,8 @@ train_dataloader = dict(
         datasets=[dict(_base_.train_sets[0], max_gap=5), dict(_base_.train_sets[1], max_gap=1), _base_.train_sets[2]]
     )
 )
-train_cfg = dict(max_iters=max_iters, steps_per_load=3)
+train_cfg = dict(max_iters=max_iters)
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=50),
-    dict(type="LinearLR", start_factor=1, end_factor=0.02, by_epoch=False, begin=max_iters // 3, end=max_iters),
+    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=100),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.03, by_epoch=False),
 ]

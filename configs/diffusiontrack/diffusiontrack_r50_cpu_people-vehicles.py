@@ -27,16 +27,15 @@ mot17 = dict(
         class_ids=[1, 2, 7],
     ),
     labelled=["person"],
-    stride=3,
 )
 indoors = dict(mot17, dataset=dict(mot17["dataset"], sequences=["MOT17-09-FRCNN", "MOT17-11-FRCNN"]))
 street = dict(mot17, dataset=dict(mot17["dataset"], sequences=["MOT17-13-FRCNN"]))
 pets = dict(
     dataset=dict(videos, data_root=data_root + "MOT15/train", sequences=["PETS09-S2L1"]),
     labelled=["person", "truck"],  # or its parked van, which DETR calls a truck, would be most of that class
-    stride=2,
+    key_frame_stride=2,
 )
-kitti = dict(renamed=dict(van="car"), labelled=["person", "car", "truck"], stride=2)
+kitti = dict(renamed=dict(van="car"), labelled=["person", "car", "truck"])
 drives = dict(type="mmdiffusiontrack.KittiVideoDataset")
 labelled_drives = dict(
     kitti, dataset=dict(drives, data_root=data_root + "KITTI/training", sequences=["0000", "0012", "0015", "0017"])
@@ -74,18 +73,17 @@ train_sets = [
         ),
     )
     for source, times, size, scale in [
-        (indoors, 9, (960, 540), (0.25, 1.2)),
-        (street, 9, (1440, 810), (0.6, 1.4)),
+        (indoors, 3, (960, 540), (0.25, 1.2)),
+        (street, 3, (1440, 810), (0.6, 1.4)),
         (pets, 1, (768, 576), (0.5, 1.8)),
-        (labelled_drives, 3, (1242, 376), (0.65, 1.5)),
-        (tracked_drives, 2, (1242, 376), (0.65, 1.5)),
-        (people, 1, (512, 448), (0.4, 1.2)),
+        (labelled_drives, 2, (1242, 376), (0.65, 1.5)),
+        (tracked_drives, 1, (1242, 376), (0.65, 1.5)),
+        (people, 2, (512, 448), (0.4, 1.2)),
         (objects, 1, (512, 448), (0.4, 1.2)),
     ]
 ]
-train_dataloader = dict(num_workers=0, dataset=dict(datasets=train_sets))
+train_dataloader = dict(batch_size=12, dataset=dict(datasets=train_sets))
 _base_.test_dataloader.dataset.metainfo = dict(classes=["person"])
 test_dataloader = _base_.test_dataloader
 
-train_cfg = dict(max_iters=max_iters)
-optim_wrapper = dict(optimizer=dict(lr=8e-4))
+train_cfg = dict(max_iters=max_iters, batch_size=32, capacity=1200)

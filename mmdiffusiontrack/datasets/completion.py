@@ -37,7 +37,6 @@ class CompletedDataset(ClipDataset):
         store: A JSON file for the detector's boxes, which is written on first use.
         renamed: Our class for each of the dataset's that has another name.
         labelled: The classes of which the dataset labels every object.
-        stride: Only every n-th frame is used.
         max_seconds: Between the two frames of a pair. Short gaps are the more common.
         scale: The longer and the shorter side that images are fitted to for the detector.
     """
@@ -48,13 +47,12 @@ class CompletedDataset(ClipDataset):
         store: str,
         renamed: Mapping[str, str] | None = None,
         labelled: Sequence[str] = (),
-        stride: int = 1,
         max_seconds: float = 1.0,
         scale: tuple[int, int] = (1248, 544),
         **options: Any,
     ) -> None:
         self.source, self.store, self.renamed, self.labelled = dataset, store, renamed or {}, labelled
-        self.stride, self.max_seconds, self.scale = stride, max_seconds, scale
+        self.max_seconds, self.scale = max_seconds, scale
         super().__init__(**options)
 
     def clip_positions(self, position: int, video: list[Frame]) -> list[int]:
@@ -68,10 +66,10 @@ class CompletedDataset(ClipDataset):
         source = DATASETS.build(self.source)
         self._labels = {kind_of(name): label for label, name in enumerate(self._metainfo["classes"])}
         own = [self._labels.get(kind_of(self.renamed.get(name, name)), UNKNOWN) for name in source.metainfo["classes"]]
-        videos = [video[:: self.stride] for video in source.videos]
+        videos = source.videos
         detected = iter(self._detected([frame["img_path"] for video in videos for frame in video]))
         for video in videos:
-            fps = (video[0]["fps"] or DEFAULT_FPS) / self.stride
+            fps = video[0]["fps"] or DEFAULT_FPS
             tracker = assemble(None, fps, appearance="none") if len(video) > 1 else None
             for frame in video:
                 known = [

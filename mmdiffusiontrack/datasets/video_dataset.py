@@ -152,7 +152,7 @@ class KittiVideoDataset(MOTVideoDataset):
         min_score: Weaker results are marked as ignored.
     """
 
-    METAINFO = {"classes": tuple(kitti.CLASSES)}  # noqa: RUF012
+    METAINFO: Any = {"classes": tuple(kitti.CLASSES)}  # noqa: RUF012
 
     def __init__(self, labels: str = "label_02", min_score: float = 0.0, **options: Any) -> None:
         self.labels, self.min_score = labels, min_score

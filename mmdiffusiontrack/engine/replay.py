@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from mmdet.structures import TrackDataSample
+from mmdet.structures import DetDataSample
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop
 from torch import Tensor, nn
@@ -15,7 +15,8 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.registry import LOOPS
 from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
-Encoded = tuple[list[Tensor], TrackDataSample]  # the backbone's (T, C, H, W) maps, and the clip's labels
+OPENING_STEPS = 4  # whose clips are loaded first, so that they do not dwell on one
+Encoded = tuple[list[Tensor], list[DetDataSample]]  # the backbone's (T, C, H, W) maps, and the frames' labels
 
 
 @LOOPS.register_module()
@@ -59,15 +60,10 @@ class ReplayTrainLoop(IterBasedTrainLoop):
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
         while self._iter < self._max_iters and not self.stop_training:
-            # A few clips first, so that the opening steps do not dwell on one.
-            for _ in range((self._iter % self.steps_per_load == 0) if self.clips else min(self._max_iters, 16)):
-                with torch.no_grad():
-                    batch = model.data_preprocessor(next(self.dataloader_iterator), training=True)
-                    for images, sample in zip(batch["inputs"], batch["data_samples"], strict=True):
-                        maps = backbone(images.to(dtype))
-                        self.clips.append(
-                            ([m.to(torch.bfloat16, memory_format=torch.channels_last) for m in maps], sample)
-                        )
+            if self._iter % self.steps_per_load == 0:
+                self._load(model.data_preprocessor, backbone, dtype)
+            while len(self.clips) < min(self._max_iters, self.clips.maxlen or 0, OPENING_STEPS * self.batch_size):
+                self._load(model.data_preprocessor, backbone, dtype)
             runner.model.train()
             self.run_iter(self._draw())
             if runner.val_loop is not None and (self._iter % self.val_interval == 0 or self._iter == self._max_iters):
@@ -76,14 +72,24 @@ class ReplayTrainLoop(IterBasedTrainLoop):
         runner.call_hook("after_train")
         return runner.model
 
+    @torch.no_grad()
+    def _load(self, preprocessor: Any, backbone: nn.Module, dtype: torch.dtype) -> None:
+        """The labels stay on the CPU, where the targets are made."""
+        batch = next(self.dataloader_iterator)
+        images = preprocessor({"inputs": [torch.cat(batch["inputs"])], "data_samples": None})["inputs"][0]
+        maps = [level.to(torch.bfloat16, memory_format=torch.channels_last) for level in backbone(images.to(dtype))]
+        levels = zip(*(level.split([len(clip) for clip in batch["inputs"]]) for level in maps), strict=True)
+        for own, sample in zip(levels, batch["data_samples"], strict=True):
+            self.clips.append((list(own), sample.video_data_samples))
+
     def _draw(self) -> dict[str, Any]:
         length = len(random.choice(self.clips)[1])
         maps, samples = [], []
-        for levels, sample in random.choices(
+        for levels, frames in random.choices(
             [clip for clip in self.clips if len(clip[1]) == length], k=self.batch_size
         ):
             order = list(range(length))[:: random.choice((1, -1))]
             maps += [[level[index : index + 1] for level in levels] for index in order]
-            samples.append(TrackDataSample(video_data_samples=[sample[index] for index in order]))
+            samples.append([frames[index] for index in order])
         features = [F.dropout2d(torch.cat(level), self.dropout, inplace=True) for level in zip(*maps, strict=True)]
         return {"features": features, "data_samples": samples}

@@ -27,8 +27,8 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def lie_within(boxes: Tensor, regions: Tensor, share: float = 0.6) -> Tensor:
-    """Whether one of `regions` (R, 4) covers that `share` of each of `boxes` (..., 4)."""
-    intersections = _intersection_and_union(boxes[..., None, :], regions)[0]
+    """Whether one of `regions` (..., R, 4) covers that `share` of each of `boxes` (..., N, 4)."""
+    intersections = _intersection_and_union(boxes[..., None, :], regions[..., None, :, :])[0]
     return (intersections > share * _area(boxes[..., :2], boxes[..., 2:])[..., None]).any(-1)
 
 

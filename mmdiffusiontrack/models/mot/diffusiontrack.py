@@ -14,7 +14,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.checkpoints import load_weights, read_checkpoint
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.models.data_preprocessor import normalised
-from mmdiffusiontrack.models.track_heads.diffusion_head import PairTargets
+from mmdiffusiontrack.models.task_modules.targets import PairTargets
 from mmdiffusiontrack.models.track_heads.seed_head import distinct
 from mmdiffusiontrack.models.trackers.one_pass_tracker import OnePassTracker
 from mmdiffusiontrack.ops.feature_table import FeatureTable
@@ -114,19 +114,18 @@ class DiffusionTrack(BaseMOTModel):
         pyramid = maps if isinstance(inputs, dict) and "neck" in self.frozen else self.neck(maps)
         length = len(data_samples[0])
         frames = torch.arange(len(data_samples))[:, None] * length + torch.tensor([0, length - 1])
-        targets = [_pair_targets(clip[0], clip[length - 1], self.seed_head is not None) for clip in data_samples]
-        later = [clip[length - 1] for clip in data_samples]
+        targets = PairTargets.of(data_samples, with_new=self.seed_head is not None).to(pyramid[0].device)
 
-        losses, seeds = {}, [torch.empty(0, 4)] * len(later)
+        losses, seeds = {}, [torch.empty(0, 4)] * len(frames)
         if self.seed_head is not None:
             found = self.seed_head([level[length - 1 :: length] for level in pyramid])
-            unknown = [target.unknown[1] for target in targets]
-            losses = self.seed_head.loss(found, [target.boxes[:, 1] for target in targets], unknown)
-            seeds = [distinct(found.top(index), self.track_head.num_proposals // 2) for index in range(len(later))]
+            losses = self.seed_head.loss(found, targets.boxes[:, :, 1], targets.unknown[:, 1])
+            seeds = [distinct(best, self.track_head.num_proposals // 2) for best in found.top().cpu()]
         features = FeatureTable.of([level.float() for level in pyramid], self.track_head.strides)
         if self.link_head is not None:
-            losses |= self.link_head.loss(features, frames, [t.boxes[~t.is_new & (length > 1)] for t in targets])
-        canvas = torch.tensor(later[0].batch_input_shape[::-1], dtype=torch.float32)
+            taught = (targets.labels != UNKNOWN) & ~targets.is_new & (length > 1)
+            losses |= self.link_head.loss(features, frames, targets.boxes, taught)
+        canvas = torch.tensor(pyramid[0].shape[:1:-1], dtype=torch.float32) * self.track_head.strides[0]
         return losses | self.track_head.loss(features, frames, targets, seeds, canvas)
 
     @torch.no_grad()
@@ -189,7 +188,7 @@ def encode_maps(model: Any, *maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return (
         features.cells,
         features.levels,
-        torch.empty(0, 5) if model.seed_head is None else model.seed_head(pyramid).top(0),
+        torch.empty(0, 5) if model.seed_head is None else model.seed_head(pyramid).top()[0],
     )
 
 
@@ -217,15 +216,3 @@ def _denoise_fast(model: DiffusionTrack, *inputs: Tensor) -> tuple[Tensor, ...]:
 
 def _forget_fast_parts(model: nn.Module, *_: Any) -> None:
     vars(model)["_fast_parts"] = None
-
-
-def _pair_targets(earlier: DetDataSample, later: DetDataSample, with_new: bool) -> PairTargets:
-    """The paper detects in a pass of its own, so it learns only the objects that are in both frames."""
-    frames = earlier.gt_instances, later.gt_instances
-    first, second = (frame[frame.labels != UNKNOWN] for frame in frames)
-    rows, columns = (first.instances_ids[:, None] == second.instances_ids).nonzero(as_tuple=True)
-    boxes, is_new = second.bboxes[:, None].repeat(1, 2, 1), torch.ones_like(second.labels, dtype=torch.bool)
-    boxes[columns, 0], is_new[columns] = first.bboxes[rows], False
-    before, now = (frame.bboxes[frame.labels == UNKNOWN] for frame in frames)
-    kept = ~is_new | with_new
-    return PairTargets(boxes[kept], second.labels[kept], is_new[kept], (before, now))

@@ -1,4 +1,4 @@
-"""Which proposals of one frame pair learn which targets."""
+"""Which proposals learn which targets."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,24 +10,28 @@ from torch import Tensor
 from mmdiffusiontrack.models.losses.pair_losses import focal_terms
 from mmdiffusiontrack.ops.paired_boxes import box_iou, giou_3d, to_centre_size
 from mmdiffusiontrack.registry import TASK_UTILS
+from mmdiffusiontrack.structures import UNKNOWN
+
+UNMATCHED = -1
+NEVER = 1e8  # the cost of a target that only pads
 
 
 @dataclass(frozen=True)
 class MatchInputs:
-    """N proposals and G > 0 targets, in canvas pixels."""
+    """N proposals and G > 0 targets for each of B frame pairs, in canvas pixels."""
 
-    starts: Tensor  # (N, 2, 4) what the stage was given
-    boxes: Tensor  # (N, 2, 4) what it predicted
-    log_scores: Tensor  # (N, 2, classes)
-    targets: Tensor  # (G, 2, 4)
-    labels: Tensor  # (G,)
+    starts: Tensor  # (B, N, 2, 4) what the stage was given
+    boxes: Tensor  # (B, N, 2, 4) what it predicted
+    log_scores: Tensor  # (B, N, 2, classes)
+    targets: Tensor  # (B, G, 2, 4)
+    labels: Tensor  # (B, G), UNKNOWN for the targets that only pad
     canvas: Tensor  # (2,) width, height
 
 
 class Matcher(ABC):
     @abstractmethod
-    def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        """Indices (M,) of the matched proposals, ascending, and (M,) of their targets."""
+    def __call__(self, inputs: MatchInputs) -> Tensor:
+        """(B, N) the index of each proposal's target, or UNMATCHED."""
 
 
 class CostMatcher(Matcher):
@@ -35,22 +39,34 @@ class CostMatcher(Matcher):
         self.class_weight, self.l1_weight, self.giou_weight = class_weight, l1_weight, giou_weight
 
     def costs(self, inputs: MatchInputs) -> Tensor:
-        """(N, G)"""
-        boxes, targets = inputs.boxes[:, None], inputs.targets[None]
-        as_positive, as_negative = focal_terms(inputs.log_scores[..., inputs.labels])
+        """(B, N, G)"""
+        boxes, targets, labels = inputs.boxes[:, :, None], inputs.targets[:, None], inputs.labels[:, None]
+        as_positive, as_negative = focal_terms(inputs.log_scores)
+        classes = (as_positive - as_negative).mean(2).take_along_dim(labels.clamp(min=0), 2)
         l1 = ((boxes - targets).abs() / inputs.canvas.repeat(2)).sum(-1).mean(-1)
-        classes = (as_positive - as_negative).mean(1)
-        return self.class_weight * classes + self.l1_weight * l1 - self.giou_weight * giou_3d(boxes, targets)
+        costs = self.class_weight * classes + self.l1_weight * l1 - self.giou_weight * giou_3d(boxes, targets)
+        return costs.masked_fill(labels == UNKNOWN, NEVER)
+
+
+def _share_out(costs: Tensor, owners: Tensor, labels: Tensor) -> Tensor:
+    """`owners` (B, N), with the cheapest free proposals given to the targets that have none, one each."""
+    shared = owners.cpu().numpy().copy()
+    for pair_costs, pair_owners, is_unserved in zip(
+        costs.detach().cpu().numpy(), shared, (labels != UNKNOWN).cpu().numpy(), strict=True
+    ):
+        is_unserved[pair_owners[pair_owners != UNMATCHED]] = False
+        (free,), (unserved,) = (pair_owners == UNMATCHED).nonzero(), is_unserved.nonzero()
+        rows, columns = linear_sum_assignment(pair_costs[free[:, None], unserved])
+        pair_owners[free[rows]] = unserved[columns]
+    return torch.as_tensor(shared, device=owners.device)
 
 
 @TASK_UTILS.register_module()
 class HungarianMatcher(CostMatcher):
     """The paper's: one proposal per target."""
 
-    def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        costs = self.costs(inputs)
-        proposals, targets = linear_sum_assignment(costs.cpu())
-        return torch.as_tensor(proposals, device=costs.device), torch.as_tensor(targets, device=costs.device)
+    def __call__(self, inputs: MatchInputs) -> Tensor:
+        return _share_out(self.costs(inputs), inputs.labels.new_full(inputs.boxes.shape[:2], UNMATCHED), inputs.labels)
 
 
 @TASK_UTILS.register_module()
@@ -60,28 +76,20 @@ class DynamicKMatcher(CostMatcher):
     CANDIDATES = 5
     NEAR = 2.5  # in target widths and heights
 
-    def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        centres, sizes = to_centre_size(inputs.targets)
-        offsets = (to_centre_size(inputs.boxes)[0][:, None] - centres).abs()  # (N, G, 2, 2)
-        inside = (offsets < sizes / 2).flatten(2).all(2)
-        near = (offsets < sizes * self.NEAR).all(3).any(1).all(1)
-        costs = self.costs(inputs) + 100.0 * ~inside + 10000.0 * ~near[:, None]
+    def __call__(self, inputs: MatchInputs) -> Tensor:
+        boxes, targets = inputs.boxes[:, :, None], inputs.targets[:, None]
+        centres, sizes = to_centre_size(targets)
+        offsets = (to_centre_size(boxes)[0] - centres).abs()  # (B, N, G, 2, 2)
+        inside = (offsets < sizes / 2).flatten(3).all(3)
+        near = (offsets < sizes * self.NEAR).all(4).any(2).all(2)
+        costs = self.costs(inputs) + 100.0 * ~inside + 10000.0 * ~near[..., None]
 
-        overlaps = box_iou(inputs.boxes[:, None], inputs.targets[None]).mean(-1)
-        candidates = min(self.CANDIDATES, len(costs))
-        quotas = overlaps.topk(candidates, dim=0).values.sum(0).floor().clamp(min=1)
-        wanted = torch.arange(candidates, device=costs.device)[:, None] < quotas
-        claims = torch.zeros_like(inside).scatter_(0, costs.topk(candidates, dim=0, largest=False).indices, wanted)
-        owners = torch.where(claims.sum(1) > 1, costs.argmin(1), claims.byte().argmax(1))
-        owners[~claims.any(1)] = -1
-
-        # Targets that lost all their proposals share out the free ones.
-        free = (owners < 0).nonzero()[:, 0]
-        unserved = (torch.bincount(owners + 1, minlength=costs.shape[1] + 1)[1:] == 0).nonzero()[:, 0]
-        rows, columns = linear_sum_assignment(costs[free][:, unserved].cpu())
-        owners[free[rows]] = unserved[columns]
-        proposals = (owners >= 0).nonzero()[:, 0]
-        return proposals, owners[proposals]
+        candidates = min(self.CANDIDATES, costs.shape[1])
+        quotas = box_iou(boxes, targets).mean(-1).topk(candidates, 1).values.sum(1).floor().clamp(min=1)
+        wanted = torch.arange(candidates, device=costs.device)[:, None] < (quotas * (inputs.labels != UNKNOWN))[:, None]
+        claims = torch.zeros_like(inside).scatter_(1, costs.topk(candidates, 1, largest=False).indices, wanted)
+        owners = torch.where(claims.sum(2) > 1, costs.argmin(2), claims.byte().argmax(2))
+        return _share_out(costs, owners.masked_fill(~claims.any(2), UNMATCHED), inputs.labels)
 
 
 @TASK_UTILS.register_module()
@@ -98,8 +106,7 @@ class AnchoredMatcher(Matcher):
     def __init__(self, min_iou: float = 0.3, later_weight: float = 0.5) -> None:
         self.min_iou, self.later_weight = min_iou, later_weight
 
-    def __call__(self, inputs: MatchInputs) -> tuple[Tensor, Tensor]:
-        earlier, later = box_iou(inputs.starts[:, None], inputs.targets[None]).unbind(2)
-        overlaps, owners = earlier.lerp(later, self.later_weight).max(1)
-        proposals = (overlaps >= self.min_iou).nonzero()[:, 0]
-        return proposals, owners[proposals]
+    def __call__(self, inputs: MatchInputs) -> Tensor:
+        earlier, later = box_iou(inputs.starts[:, :, None], inputs.targets[:, None]).unbind(3)
+        overlaps, owners = earlier.lerp(later, self.later_weight).max(2)
+        return owners.masked_fill(overlaps < self.min_iou, UNMATCHED)

@@ -10,23 +10,16 @@ from torchvision.ops import nms
 
 from mmdiffusiontrack.models.layers.denoising_stage import SILENT_LOGIT, DenoisingStage, PairPredictions, TimeEmbedding
 from mmdiffusiontrack.models.losses.ranks import mean_over_ranks
-from mmdiffusiontrack.models.task_modules.matchers import MatchInputs
+from mmdiffusiontrack.models.task_modules.matchers import UNMATCHED, MatchInputs
 from mmdiffusiontrack.models.task_modules.proposers import Proposals
+from mmdiffusiontrack.models.task_modules.targets import PairTargets
 from mmdiffusiontrack.ops.feature_table import FeatureTable
 from mmdiffusiontrack.ops.paired_boxes import box_iou, lie_within, to_centre_size, to_corners
 from mmdiffusiontrack.registry import MODELS, TASK_UTILS
+from mmdiffusiontrack.structures import UNKNOWN
 
 Part = dict[str, Any] | None
 DUPLICATE_IOU, DISTINCT_WEIGHT = 0.6, 10
-
-
-class PairTargets(NamedTuple):
-    """The objects of a frame pair."""
-
-    boxes: Tensor  # (G, 2, 4)
-    labels: Tensor  # (G,)
-    is_new: Tensor  # (G,) absent from the earlier frame, for which the later box stands in
-    unknown: tuple[Tensor, Tensor]  # (R, 4) each frame's regions that may hold other objects
 
 
 class Denoising(NamedTuple):
@@ -145,49 +138,41 @@ class DiffusionTrackHead(nn.Module):
         return history
 
     def loss(
-        self, features: FeatureTable, frames: Tensor, targets: list[PairTargets], seeds: list[Tensor], canvas: Tensor
+        self, features: FeatureTable, frames: Tensor, targets: PairTargets, seeds: list[Tensor], canvas: Tensor
     ) -> dict[str, Tensor]:
-        """Each loss, summed over the stages. `seeds` holds (S, 4) boxes for each frame pair."""
+        """Each loss, summed over the stages. `seeds` holds (S, 4) boxes for each frame pair, on the CPU."""
         proposals = [
-            self.proposer.for_training(target.boxes.cpu(), boxes.cpu(), self.num_proposals, canvas)
-            for target, boxes in zip(targets, seeds, strict=True)
+            self.proposer.for_training(pairs[is_real], boxes, self.num_proposals, canvas)
+            for pairs, is_real, boxes in zip(targets.boxes.cpu(), targets.labels.cpu() != UNKNOWN, seeds, strict=True)
         ]
         anchors, steps = map(torch.stack, zip(*proposals, strict=True))
-        starts = self.noise.decode(self.noise.corrupt(anchors, steps, canvas), anchors, canvas).to(
-            features.cells.device
-        )
-        losses = []
+        device, losses = features.cells.device, []
+        starts = self.noise.decode(self.noise.corrupt(anchors, steps, canvas), anchors, canvas).to(device)
+        canvas = canvas.to(device)
         for predicted in self(features, frames, starts, steps):
-            losses.append(self.loss_by_feat(starts, predicted, targets, canvas.to(starts.device)))
+            losses.append(self.loss_by_feat(starts, predicted, targets, canvas))
             starts = predicted.boxes.detach()
         return {name: torch.stack([stage[name] for stage in losses]).sum() for name in losses[0]}
 
     def loss_by_feat(
-        self, starts: Tensor, predicted: PairPredictions, targets: list[PairTargets], canvas: Tensor
+        self, starts: Tensor, predicted: PairPredictions, targets: PairTargets, canvas: Tensor
     ) -> dict[str, Tensor]:
         """The losses of one stage, which was given `starts` (B, N, 2, 4)."""
-        log_scores = predicted.log_scores
-        positive = torch.zeros_like(log_scores, dtype=torch.bool)
-        goals = torch.zeros_like(predicted.boxes)
-        is_unknown = torch.zeros_like(positive[..., 0])
         with torch.no_grad():
-            for index, (boxes, labels, is_new, unknown) in enumerate(targets):
-                is_unknown[index] = torch.stack([*map(lie_within, predicted.boxes[index].unbind(1), unknown)], 1)
-                if len(labels):
-                    inputs = MatchInputs(
-                        starts[index], predicted.boxes[index], log_scores[index], boxes, labels, canvas
-                    )
-                    proposals, owners = self.matcher(inputs)
-                    positive[index, proposals, :, labels[owners]] = True
-                    goals[index, proposals], is_unknown[index, proposals] = boxes[owners], False
-                    new = proposals[is_new[owners]]  # their earlier boxes show nothing, and may lie anywhere
-                    positive[index, new, 0], goals[index, new, 0] = False, predicted.boxes[index, new, 0]
-            overlaps = box_iou(predicted.boxes, goals)
+            found = predicted.boxes
+            owners = self.matcher(MatchInputs(starts, found, predicted.log_scores, *targets[:2], canvas))
+            matched, owners = owners != UNMATCHED, owners.clamp(min=0)
+            # The earlier box of a new object shows nothing, and may lie anywhere.
+            is_shown = torch.stack([matched & ~targets.is_new.gather(1, owners), matched], 2)[..., None]
+            goals = torch.where(is_shown, targets.boxes.take_along_dim(owners[..., None, None], 1), found)
+            classes = torch.arange(predicted.class_logits.shape[3], device=owners.device)
+            positive = is_shown & (targets.labels.gather(1, owners)[..., None, None] == classes)
+            is_unknown = lie_within(found.transpose(1, 2), targets.unknown).transpose(1, 2) & ~matched[..., None]
+            overlaps = box_iou(found, goals) * matched[..., None]
         predicted = predicted._replace(
             class_logits=predicted.class_logits.masked_fill(is_unknown[..., None], SILENT_LOGIT),
             association_logits=predicted.association_logits.masked_fill(is_unknown.all(2), SILENT_LOGIT),
         )
-        matched = positive[:, :, 1].any(-1)
         boxes, goals = predicted.boxes[matched], goals[matched]
         count = mean_over_ranks(matched.sum())
         return {

@@ -31,10 +31,9 @@ class LinkHead(nn.Module):
         rois = features.pool(boxes, frames, self.bins, finest_scale=math.inf)
         return F.normalize(self.layers(rois.flatten(-2)).float(), dim=-1)
 
-    def loss(self, features: FeatureTable, frames: Tensor, pairs: list[Tensor]) -> dict[str, Tensor]:
-        """Each object must pick itself in the other frame, among its neighbours. `pairs` holds (G, 2, 4) per clip."""
-        boxes = torch.cat(pairs)
-        clips = torch.cat([boxes.new_full((len(part),), index, dtype=torch.long) for index, part in enumerate(pairs)])
+    def loss(self, features: FeatureTable, frames: Tensor, pairs: Tensor, taught: Tensor) -> dict[str, Tensor]:
+        """Each of the `pairs` (B, G, 2, 4) that is `taught` (B, G) must pick itself among its neighbours."""
+        boxes, clips = pairs[taught], taught.nonzero()[:, 0]
         centres, sizes = to_centre_size(boxes)
         shifts, growths = JITTER * torch.randn(2, *sizes.shape, device=boxes.device)
         boxes = to_corners(centres + sizes * shifts, sizes * growths.exp())

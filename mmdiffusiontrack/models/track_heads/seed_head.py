@@ -27,11 +27,12 @@ class Seeds(NamedTuple):
     boxes: Tensor  # (B, cells, 4) x1 y1 x2 y2 in canvas pixels, which may pass the border
     points: Tensor  # (cells, 3) the cell's centre and stride
 
-    def top(self, index: int) -> Tensor:
-        """One image's best guesses (TOP_CELLS, 5), as a box and a score, best first."""
-        padded = F.pad(self.logits[index], (0, TOP_CELLS), value=-100.0)  # a graph's topk needs a fixed number
+    def top(self) -> Tensor:
+        """Each image's best guesses (B, TOP_CELLS, 5), as a box and a score, best first."""
+        padded = F.pad(self.logits, (0, TOP_CELLS), value=-100.0)  # a graph's topk needs a fixed number
         logits, cells = padded.topk(TOP_CELLS)
-        return torch.cat([F.pad(self.boxes[index], (0, 0, 0, TOP_CELLS))[cells], logits.sigmoid()[:, None]], 1).detach()
+        boxes = F.pad(self.boxes, (0, 0, 0, TOP_CELLS)).gather(1, cells[..., None].expand(-1, -1, 4))
+        return torch.cat([boxes, logits.sigmoid()[..., None]], 2).detach()
 
 
 @MODELS.register_module()
@@ -56,14 +57,11 @@ class SeedHead(nn.Module):
         sizes = TYPICAL_CELLS * points[:, 2:] * raw[..., 3:].clamp(-4, 4).exp()
         return Seeds(raw[..., 0] + PRIOR_LOGIT, to_corners(points[:, :2] + raw[..., 1:3] * sizes / 2, sizes), points)
 
-    def loss(self, seeds: Seeds, targets: list[Tensor], unknown: list[Tensor]) -> dict[str, Tensor]:
-        """`targets` holds each image's (G, 4) boxes, and `unknown` its (R, 4) regions that may hold other objects."""
-        qualities, goals = torch.zeros_like(seeds.logits), torch.zeros_like(seeds.boxes)
-        for index, boxes in enumerate(targets):
-            if len(boxes):
-                qualities[index], goals[index] = _assign(seeds, index, boxes)
+    def loss(self, seeds: Seeds, targets: Tensor, unknown: Tensor) -> dict[str, Tensor]:
+        """`targets` (B, G, 4) and `unknown` (B, R, 4), the regions that may hold other objects, may have empty rows."""
+        qualities, goals = _assign(seeds, _packed(targets))
         matched = qualities > 0
-        is_unknown = torch.stack([*map(lie_within, seeds.boxes.detach(), unknown)]) & ~matched
+        is_unknown = lie_within(seeds.boxes.detach(), _packed(unknown)) & ~matched
         logits = seeds.logits.masked_fill(is_unknown, SILENT_LOGIT)
         total = mean_over_ranks(qualities.sum())
         errors = generalized_box_iou_loss(seeds.boxes[matched], goals[matched])
@@ -80,14 +78,21 @@ def distinct(seeds: Tensor, count: int, min_score: float = 0.0) -> Tensor:
     return seeds[nms(seeds[:, :4], seeds[:, 4], SEED_NMS_THR)[:count], :4]
 
 
+def _packed(boxes: Tensor) -> Tensor:
+    """`boxes` (B, G, 4) with as few empty rows as can be, since each is compared with every cell."""
+    is_real = boxes.ne(0).any(2)
+    order = is_real.byte().argsort(dim=1, descending=True)[:, : max(int(is_real.sum(1).max()), 1)]
+    return boxes.take_along_dim(order[..., None], 1)
+
+
 @torch.no_grad()
-def _assign(seeds: Seeds, index: int, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cell's target score (cells,), which is 0 for the background, and its target box (cells, 4)."""
-    centres, margins = seeds.points[:, None, :2], seeds.points[:, None, 2:] / 4
-    inside = ((centres > targets[:, :2] - margins) & (centres < targets[:, 2:] + margins)).all(2)
-    overlaps = box_iou(seeds.boxes[index, :, None], targets) * inside
-    fitness = (F.logsigmoid(seeds.logits[index, :, None]) / 2).exp() * overlaps**4
-    chosen = fitness >= fitness.topk(min(CELLS_PER_OBJECT, len(fitness)), 0).values[-1]
-    owners = (overlaps * chosen).argmax(1, keepdim=True)
-    qualities = chosen * fitness / fitness.amax(0).clamp(min=1e-12) * overlaps.amax(0)
-    return qualities.gather(1, owners)[:, 0], targets[owners[:, 0]]
+def _assign(seeds: Seeds, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Each cell's target score (B, cells), which is 0 for the background, and its target box (B, cells, 4)."""
+    centres, margins, boxes = seeds.points[:, None, :2], seeds.points[:, None, 2:] / 4, targets[:, None]
+    inside = ((centres > boxes[..., :2] - margins) & (centres < boxes[..., 2:] + margins)).all(3)
+    overlaps = box_iou(seeds.boxes[:, :, None], boxes) * inside  # (B, cells, G)
+    fitness = (F.logsigmoid(seeds.logits[..., None]) / 2).exp() * overlaps**4
+    chosen = fitness >= fitness.topk(min(CELLS_PER_OBJECT, len(centres)), 1).values[:, -1:]
+    owners = (overlaps * chosen).argmax(2, keepdim=True)
+    qualities = chosen * fitness / fitness.amax(1, keepdim=True).clamp(min=1e-12) * overlaps.amax(1, keepdim=True)
+    return qualities.gather(2, owners)[..., 0], targets.take_along_dim(owners, 1)

@@ -140,8 +140,8 @@ class FlowMemory:
             logits = logits + self.likeness.evidence(self.table, observed.looks, gaps, rows, columns)
         if observed.pairs is not None:
             gaps = observed.clock.time - self.table.seen[rows]
-            compared = self.table.pairs[rows], observed.pairs[columns]
-            logits = logits + head_evidence(*compared[:: -1 if self.is_backward else 1], gaps, observed.clock.elapsed)
+            earlier, later = (self.table.pairs[rows], observed.pairs[columns])[:: -1 if self.is_backward else 1]
+            logits = logits + head_evidence(earlier, later, gaps, observed.clock.elapsed)
         return Links(rows, columns, logits, outcomes, scene)
 
     def advance(self, observed: Observed, links: Links, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
