@@ -65,7 +65,8 @@ def _total(parts: Iterable[Sums]) -> Sums:
 
 def _scores(sums: Sums, is_one_sequence: bool = False) -> Scores:
     labels, results = sums["labels"], sums["results"]
-    shares, counts = {}, {}
+    shares: Sums = {}
+    counts: Scores = {}
     if "detected" in sums:
         detection = sums["detected"] / np.maximum(labels + results - sums["detected"], 1)
         association = sums["associated"] / np.maximum(sums["detected"], 1)

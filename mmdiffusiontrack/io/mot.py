@@ -51,7 +51,8 @@ class Boxes:
         defaults = {"scores": 1.0, "classes": NO_CLASS, "visibility": 1.0, "distances": np.nan}
         filled = {name: np.asarray(columns.get(name, np.full(count, value))) for name, value in defaults.items()}
         filled["classes"] = filled["classes"].astype(int)
-        boxes = cls(np.asarray(frames, int), np.asarray(ids, int), np.asarray(bboxes, float).reshape(-1, 4), **filled)
+        bboxes = np.asarray(bboxes, float).reshape(-1, 4)
+        boxes = cls(np.asarray(frames, int), np.asarray(ids, int), bboxes, names=None, **filled)
         return boxes[np.argsort(boxes.frames, kind="stable")]
 
     @classmethod
