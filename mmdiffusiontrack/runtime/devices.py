@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.limits import cpu_quotas, usable_cores
 from mmdiffusiontrack.runtime.onnx_import import onnxruntime
 
 ENGINES = ("onnxruntime", "torch")
@@ -33,6 +34,8 @@ def torch_device(device: Any = None) -> str:
     """`device`, if torch has it. By default, a GPU where there is one."""
     import torch
 
+    if cpu_quotas():  # which torch does not see
+        torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     if device is None:
         return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:

@@ -12,6 +12,8 @@ if (_conda_library := Path(sys.prefix, "lib/libstdc++.so.6")).exists():
 
 import onnxruntime
 
+onnxruntime.disable_telemetry_events()  # in case the program had imported it already
+
 __all__ = ["OPSET", "onnxruntime"]
 
 OPSET = 18
