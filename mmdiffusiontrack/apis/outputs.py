@@ -68,7 +68,7 @@ def video_writer(path: Path, fps: float, camera: Camera) -> Iterator[Writer]:
     from mmdiffusiontrack.io.video import write_video  # these two are slow to import
     from mmdiffusiontrack.visualization.drawing import TrackPainter
 
-    painter = TrackPainter(max(round(fps), 2), camera)
+    painter = TrackPainter(camera)
     with write_video(path, fps) as video:
 
         def write(frame: TrackedFrame) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from mmdiffusiontrack.visualization.drawing import colour_of, draw_caption, to_pixels
+from mmdiffusiontrack.visualization.captions import DARK, colour_of, draw_text, to_pixels
 
 PANEL_WIDTH = 400
 FAINT = (200, 200, 200)
@@ -28,7 +28,7 @@ def draw_denoising(images: Sequence[np.ndarray], stages: dict[str, np.ndarray], 
             panel = cv2.addWeighted(panel, 0.5, small, 0.5, 0)
             for index, box in enumerate(boxes[is_object]):
                 cv2.rectangle(panel, box[:2], box[2:], colour_of(index))
-            draw_caption(panel, f"{('earlier', 'later')[slot]} frame: {title}", (0, 0), (255, 255, 255), 0.45)
+            draw_text(panel, f"{('earlier', 'later')[slot]} frame: {title}", (0, 0), 17, DARK, (255, 255, 255))
             panels.append(cv2.copyMakeBorder(panel, 2, 2, 2, 2, cv2.BORDER_CONSTANT, value=(255, 255, 255)))
         rows.append(np.hstack(panels))
     return np.vstack(rows)
