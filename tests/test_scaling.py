@@ -128,4 +128,5 @@ def test_a_rerun_tracks_only_what_is_missing_or_stale(tmp_path, capsys):
     save_video(tmp_path / "in/c.mp4", [0, 40, 80])
     assert tracked() == "ac"
     (tmp_path / "out/b.txt").write_text("edited")
-    assert (tracked(), tracked("--overwrite"), tracked("--fps", 10)) == ("b", "abc", "abc")
+    refused("not a result as we wrote it", "track", tmp_path / "in", "--out", tmp_path / "out")
+    assert (tracked("--overwrite"), tracked("--fps", 10)) == ("abc", "abc")

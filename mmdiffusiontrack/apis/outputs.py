@@ -1,22 +1,48 @@
 """Writers of results. Each takes frames as they come, and names its file only once it is whole."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from mmdiffusiontrack.apis.anamorphic import widened_boxes, widened_camera, widened_image
 from mmdiffusiontrack.apis.tracking import TrackedFrame, collect
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
-from mmdiffusiontrack.io.mot import decimals_for, format_boxes
+from mmdiffusiontrack.io.mot import NO_CLASS, decimals_for, format_boxes
+from mmdiffusiontrack.io.sources import Source
+from mmdiffusiontrack.structures import Tracks
 from mmdiffusiontrack.trackers.gaps import fill_gaps
 
 Writer = Callable[[TrackedFrame], None]
 
 FRAMES_PER_WRITE = 100  # for detections without images, where writing each frame would cost more than tracking it
+
+
+def class_texts(frame: TrackedFrame) -> list[str]:
+    """Each track's class as one printable line: its name, or else its number, or else nothing."""
+    if (names := frame.tracks.class_names) is None:
+        return ["" if number == NO_CLASS else str(number) for number in frame.classes.tolist()]
+    return [_printable(name) for name in names.tolist()]
+
+
+@lru_cache(1024)
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in name).strip()
+
+
+def range_columns(tracks: Tracks) -> dict[str, list[float | None]]:
+    """Any distances and deviations, by the names that say whether they are in metres."""
+    return {
+        key if tracks.is_metric else f"relative_{key}": [
+            round(v, 3) if math.isfinite(v) else None for v in values.tolist()
+        ]
+        for key, values in (("distance", tracks.distances), ("deviation", tracks.deviations))
+        if values is not None
+    }
 
 
 @contextmanager
@@ -47,11 +73,8 @@ def json_writer(path: Path) -> Iterator[Writer]:
                 "bbox": tracks.bboxes.round(decimals_for(tracks.bboxes)).tolist(),
                 "score": tracks.scores.round(4).tolist(),
                 "class": (frame.classes if (names := tracks.class_names) is None else names).tolist(),
+                **range_columns(tracks),
             }
-            for key, values in (("distance", tracks.distances), ("deviation", tracks.deviations)):
-                if values is not None:
-                    name = key if tracks.is_metric else f"relative_{key}"
-                    columns[name] = [round(value, 3) if np.isfinite(value) else None for value in values.tolist()]
             objects = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
             print(
                 json.dumps({"frame": frame.number, "time": round(frame.time, 6), "tracks": objects}),
@@ -63,16 +86,18 @@ def json_writer(path: Path) -> Iterator[Writer]:
 
 
 @contextmanager
-def video_writer(path: Path, fps: float, camera: Camera) -> Iterator[Writer]:
-    """The frames with their tracks drawn on."""
+def video_writer(path: Path, fps: float, camera: Camera, source: Source) -> Iterator[Writer]:
+    """The frames with their tracks drawn on, at their own times and in square pixels."""
     from mmdiffusiontrack.io.video import write_video  # these two are slow to import
     from mmdiffusiontrack.visualization.drawing import TrackPainter
 
-    painter = TrackPainter(camera)
-    with write_video(path, fps) as video:
+    aspect = source.pixel_aspect
+    painter = TrackPainter(widened_camera(camera, aspect))
+    with write_video(path, fps, source.is_live) as video:
 
         def write(frame: TrackedFrame) -> None:
             assert frame.image is not None
-            video.write(painter.draw(frame.image, frame.tracks))
+            image = frame.image if aspect == 1 else widened_image(frame.image, aspect)
+            video.write(painter.draw(image, widened_boxes(frame.tracks, aspect)), frame.time)
 
         yield write

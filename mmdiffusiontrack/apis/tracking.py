@@ -1,22 +1,25 @@
 """Running a tracker over a whole source."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmdiffusiontrack.apis import anamorphic
 from mmdiffusiontrack.apis.creating import create_tracker
-from mmdiffusiontrack.classes import labels_named
+from mmdiffusiontrack.apis.silence import why_no_tracks
 from mmdiffusiontrack.clock import WINDOW
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.camera_files import read_camera_motion
 from mmdiffusiontrack.io.detections import check_fps
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.sources import Source, find_sources
+from mmdiffusiontrack.io.sources import PATIENCE, Frames, Source, find_sources
 from mmdiffusiontrack.pipeline import Tracker
 from mmdiffusiontrack.structures import Tracks
 
@@ -43,6 +46,8 @@ class SequenceRun:
         wants_images: Whether to read the frames even if the tracker does not need them.
         every_frame: Whether to yield even the frames of a long run without detections.
         watch: Passes on the frames on their way to the tracker, and may show the progress.
+        patience: The seconds for which a silent stream is called again.
+        stop: Once set, the run ends after the frame in hand, as if the source had.
     """
 
     tracker: Tracker
@@ -52,39 +57,43 @@ class SequenceRun:
     wants_images: bool = False
     every_frame: bool = False
     watch: Callable[[Iterator[Tick]], Iterator[Tick]] = iter
+    patience: float = PATIENCE
+    stop: Event = field(default_factory=Event)
 
     def __post_init__(self) -> None:
-        source, self._frames = self.source, None
-        if self.tracker.journal and source.is_live:
+        tracker, source, self._frames = self.tracker, self.source, None
+        if tracker.journal and source.is_live:
             raise InputError("Tracking offline needs a whole video, but a camera or a stream has no end.")
-        if self.wants_images or self.tracker.needs_frames or (source.has_frames and self.tracker.uses_frames()):
-            if not source.has_frames:
-                raise InputError(
-                    f"{source.name} has no frames, which this model or output needs. Give a video or images."
-                )
-            source, self._frames = source.open(
-                1 if self.wants_images and not self.tracker.journal else self.tracker.detect_every
-            )
-        elif source.video is not None or (source.images and not source.image_size):
-            source, frames = source.open()
-            if not source.image_size and (first := next(frames, None)):  # so that drawing a video changes no track
-                source = replace(source, image_size=(first[0].shape[1], first[0].shape[0]))
-        self._image_size = source.image_size if source.detections else None
-        self.is_rate_known = bool(self.fps or source.fps)
+        if (self.wants_images or tracker.needs_frames) and not source.has_frames:
+            raise InputError(f"{source.name} has no frames, which this model or output needs. Give a video or images.")
+        looks = source.has_frames and tracker.uses_frames()
+        every = 1 if self.wants_images and not tracker.journal else tracker.detect_every * looks
+        size = source.image_size
+        if every or source.video is not None:  # a video gives its times, whether or not it is drawn
+            source, self._frames = source.open(every, self.patience, self.stop)
+        elif source.images:
+            source = source.open(0)[0]
+        self._image_size = (size if looks else source.image_size) if source.detections else None
+        self._aspect, self._best_scores = source.pixel_aspect if looks else 1, tracker.best_scores
+        self.source, self.is_rate_known = source, bool(self.fps or source.fps or source.drops_frames)
         self.rate = check_fps(self.fps if self.fps is not None else source.fps or DEFAULT_FPS)
         found = read_detections(source.detections, source.length, source.images) if source.detections else None
-        self._detections = None if found is None else found.in_pixels(source.image_size)
-        self.length = source.length or (self._detections.last_frame if self._detections and not self._frames else None)
+        self.detections = None if found is None else found.in_pixels(source.image_size)
+        self.length = source.length or (self.detections.last_frame if self.detections and not self._frames else None)
         self._motions = read_camera_motion(self.camera_motion, self.length) if self.camera_motion else None
 
     def __iter__(self) -> Iterator[TrackedFrame]:
-        clock = self._stamped() if self._frames else self._counted()
         given, names = self.tracker.image_size, self.tracker.names
         self.tracker.image_size = given or self._image_size
-        if own_names := self._detections and self._detections.names:
+        if own_names := self.detections and self.detections.names:
             self.tracker.names = {**own_names, **names}
         try:
-            frames = track_frames(self.tracker, self.rate, self.watch(clock), self._detections, self._motions)
+            if self._frames is None:
+                frames = self._tracked(self._counted(), self.detections, self._motions)
+            elif self._aspect == 1:
+                frames = self._tracked(self._stamped(self._frames), self.detections, self._motions)
+            else:
+                frames = self._in_square_pixels(self._frames, self._aspect)
             if self.tracker.journal and self.wants_images:
                 images = self.source.open()[1]
                 frames = (frame._replace(image=image) for frame, (image, _) in zip(frames, images, strict=True))
@@ -96,41 +105,46 @@ class SequenceRun:
 
     def why_no_tracks(self) -> str:
         """A sentence for a run that ended with none."""
-        if self._detections is None:
-            classes = list(map(str, self.tracker.class_rules.wanted or self.tracker.class_names or ()))
-            among = f", of {', '.join(classes)}" if 0 < len(classes) < 9 else ""
-            return f"The detector found nothing for long enough{among}."
-        if not len(self._detections):
-            return "The file holds no detections."
-        wanted, classes_found = self.tracker.class_rules.wanted, self._detections.classes
-        names = {**(self._detections.names or {}), **self.tracker.names}
-        if wanted and not np.isin(classes_found, [NO_CLASS, *labels_named(wanted, names)]).any():
-            return f"No detection is of the classes {', '.join(map(str, wanted))}."
-        return self.tracker.linker.explain_silence(float(np.nan_to_num(self._detections.scores).max()))
+        return why_no_tracks(self.tracker, self.detections, self._best_scores)
+
+    def _tracked(self, clock: Iterator[Tick], detections: Boxes | None, motions: Any) -> Iterator[TrackedFrame]:
+        return track_frames(self.tracker, self.rate, self.watch(clock), detections, motions)
+
+    def _in_square_pixels(self, frames: Frames, aspect: float) -> Iterator[TrackedFrame]:
+        originals: deque[Any] = deque(maxlen=0 if self.tracker.journal else None)
+        clock = self._stamped(anamorphic.widened_frames(frames, aspect, originals))
+        detections = self.detections and anamorphic.widened_boxes(self.detections, aspect)
+        motions = None if self._motions is None else anamorphic.widened_motions(self._motions, aspect)
+        with anamorphic.widened_tracker(self.tracker, aspect):
+            for frame in self._tracked(clock, detections, motions):
+                image = originals.popleft() if originals else None
+                yield frame._replace(image=image, tracks=anamorphic.widened_boxes(frame.tracks, 1 / aspect))
 
     def _counted(self) -> Iterator[Tick]:
-        assert self._detections is not None
+        assert self.detections is not None
         skips_frames = not self.every_frame and self._motions is None and self.tracker.detect_every == 1
-        return frames_of(self._detections, self.rate, None if skips_frames else self.length)
+        return frames_of(self.detections, self.rate, None if skips_frames else self.length)
 
-    def _stamped(self) -> Iterator[Tick]:
-        assert self._frames is not None
-        number, timed = 0, self._timed(self._frames)
-        frames, detector = ((image, time, None) for image, time in timed), self.tracker.detector
-        runs_ahead = detector and detector.runs_ahead and not self.source.is_live
-        for number, (image, time, prepared) in enumerate(
-            detector.looking_ahead(timed, self.tracker.detect_every) if detector and runs_ahead else frames, 1
-        ):
+    def _stamped(self, frames: Frames) -> Iterator[Tick]:
+        number, timed, detector = 0, self._timed(frames), self.tracker.detector
+        self._best_scores = self.tracker.best_scores  # which an offline tracker forgets at the end
+        if detector and detector.runs_ahead and not self.source.is_live:
+            ticks = detector.looking_ahead(timed, self.tracker.detect_every)
+        else:
+            ticks = ((image, time, None) for image, time in timed)
+        for number, (image, time, prepared) in enumerate(ticks, 1):
             yield number, time, image, prepared
-        if self._detections is not None and self._detections.last_frame > number:
+            if self.stop.is_set():
+                return
+        if self.detections is not None and self.detections.last_frame > number and not self.source.drops_frames:
             read_detections(self.source.detections, number)  # type: ignore[arg-type]  # raises, naming the line
 
-    def _timed(self, frames: Iterator[tuple[Any, float | None]]) -> Iterator[tuple[Any, float]]:
+    def _timed(self, frames: Frames) -> Iterator[tuple[Any, float]]:
         """With seconds from the first frame in place of their stamps. The detector plans its work by them."""
-        time, last_stamp = 0.0, None
+        time, last_stamp, uses_stamps = 0.0, None, self.fps is None or self.source.drops_frames
         for index, (image, stamp) in enumerate(frames):
-            if index:  # streams and joined files may restart their clocks
-                has_stamps = self.fps is None and stamp is not None and last_stamp is not None
+            if index:  # joined files may restart their clocks
+                has_stamps = uses_stamps and stamp is not None and last_stamp is not None
                 time += stamp - last_stamp if has_stamps and stamp > last_stamp else 1 / self.rate  # type: ignore[operator]
             last_stamp = stamp
             yield image, time
@@ -163,7 +177,7 @@ def track_frames(
     has_classes = has_distances = False
     if detections is not None:
         rows = np.column_stack([detections.bboxes, detections.scores])
-        has_classes, has_distances = _has_classes(detections, tracker), np.isfinite(detections.distances).any()
+        has_classes, has_distances = _has_classes(detections, tracker), bool(np.isfinite(detections.distances).any())
         only_class = detections.classes.max(initial=NO_CLASS)
 
     def tracked(number: int, image: np.ndarray | None, tracks: Tracks) -> TrackedFrame:
@@ -201,6 +215,7 @@ def track_video(
     tracker: Tracker | None = None,
     detections: str | Path | None = None,
     fps: float | None = None,
+    reconnect: float = PATIENCE,
     **options: Any,
 ) -> Iterator[tuple[np.ndarray, Tracks]]:
     """Each frame of a video, as (H, W, 3) BGR, with its tracks.
@@ -210,6 +225,7 @@ def track_video(
         tracker: It starts afresh. By default, the shipped DiffusionTrack or, with `detections`, TrackFlow.
         detections: A MOT file, for a tracker that has no detector.
         fps: Replaces the source's own rate and time stamps.
+        reconnect: The seconds for which a silent stream is called again, before it counts as ended.
         options: Of `create_tracker`, in place of a `tracker`.
     """
     if tracker and options:
@@ -222,7 +238,7 @@ def track_video(
     first, *others = find_sources(str(source), Path(detections) if detections else None)
     if others:
         raise InputError(f"{source} holds {len(others) + 1} videos or sequences. Track one at a time.")
-    run = SequenceRun(tracker, first, fps, wants_images=True)
+    run = SequenceRun(tracker, first, fps, wants_images=True, patience=reconnect)
     return ((frame.image, frame.tracks) for frame in run if frame.image is not None)
 
 

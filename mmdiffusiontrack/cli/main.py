@@ -4,10 +4,16 @@ import argparse
 import ast
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from mmdiffusiontrack.cli.reporting import reports_errors
+from mmdiffusiontrack.cli.reporting import censored, reports_errors
+from mmdiffusiontrack.cli.signals import handling_stops, terminate
 from mmdiffusiontrack.version import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(censored(message))
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -21,7 +27,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("mmdiffusiontrack", description="Multi-object tracking.")
+    parser = _Parser("mmdiffusiontrack", description="Multi-object tracking.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -63,6 +69,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--detect-every", type=int, metavar="N", help="detect on every n-th frame, and still report all")
     add("--video", action="store_true", help="also write <sequence>.mp4 with the tracks drawn")
     add("--json", action="store_true", help="also write <sequence>.jsonl")
+    add("--csv", action="store_true", help="also write <sequence>.csv, and <sequence>.tracks.csv with a row per track")
+    add("--cvat", action="store_true", help="also write <sequence>.xml, pre-annotations for CVAT")
+    add(
+        "--reconnect",
+        type=float,
+        metavar="SECONDS",
+        help="how long to call a silent stream again (default: 60), or inf",
+    )
     add("--fps", type=float, help="frames per second (default: the video's or seqinfo.ini's, or else 30)")
     add("--classes", nargs="+", metavar="NAME", help="track only these classes, by name or number")
     add(
@@ -96,7 +110,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--set", nargs="+", type=_setting, default=[], metavar="NAME=VALUE", help="options of create_tracker")
     add("--workers", type=int, metavar="N", help="processes that share the sequences (default: as is fastest)")
     add("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none", help="share them among its ranks")
-    add("--overwrite", action="store_true", help="track again the videos whose results are up to date")
+    add(
+        "--overwrite",
+        action="store_true",
+        help="replace files that are not our results, and track again those up to date",
+    )
 
     add = commands.add_parser("eval", help="score results against labels").add_argument
     add("labels", type=Path, metavar="GT", help="a gt.txt, a sequence folder, a folder of those, or KITTI's label_02")
@@ -139,4 +157,5 @@ def _parser() -> argparse.ArgumentParser:
 @reports_errors
 def main(argv: list[str] | None = None) -> None:
     args = _parser().parse_args(argv)
-    import_module(f"mmdiffusiontrack.cli.{args.command}").run(args)
+    with handling_stops(terminate):
+        import_module(f"mmdiffusiontrack.cli.{args.command}").run(args)

@@ -3,10 +3,10 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import BusyError, InputError
 
 
 def read_text(path: Path) -> str:
@@ -38,17 +38,42 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yield `<path>.partial` to write to. It takes the name `path` only if the block ends well."""
-    partial = path.with_name(path.name + ".partial")
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs from writing `path`, or raise BusyError. This thread may take it again. A crash frees it."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    lock = FileLock(path.absolute().with_name(f".{path.name}.lock"), timeout=0, is_singleton=True)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(b"")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        lock.acquire()
+    except Timeout:
+        raise BusyError(f"Another run is writing {path}. Wait for it, or choose another --out.") from None
     try:
-        yield partial
-        partial.replace(path)
+        yield
     finally:
-        if partial.exists() and partial.stat().st_size == 0:
-            partial.unlink()
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # while it is held, so that no other run can hold the same
+                Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def partial_of(path: Path) -> Path:
+    return path.with_name(path.name + ".partial")
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield `<path>.partial` to write to, alone. It takes the name `path` only if the block ends well."""
+    partial = partial_of(path)
+    with ExitStack() as held:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(locked(path))
+            partial.write_bytes(b"")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            if partial.exists() and partial.stat().st_size == 0:
+                partial.unlink()

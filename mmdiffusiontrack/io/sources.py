@@ -1,17 +1,37 @@
 """What `track` is asked to work on: each sequence's frames, detections and frame rate."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import InputError, InputWarning, without_secrets
 from mmdiffusiontrack.io.box_folders import find_tables, pair_tables, sequence_folder
 from mmdiffusiontrack.io.files import visible_entries
-from mmdiffusiontrack.io.sequences import IMAGE_SUFFIXES, Sequence, find_sequences, is_sequence, open_sequence
+from mmdiffusiontrack.io.ownership import is_ours
+from mmdiffusiontrack.io.sequences import (
+    IMAGE_SUFFIXES,
+    Sequence,
+    find_sequences,
+    is_sequence,
+    list_images,
+    open_sequence,
+)
 
-VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".ts", ".mts"}
+# fmt: off
+VIDEO_SUFFIXES = {
+    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".h264", ".h265", ".hevc",
+    ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
+    ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m",
+}
+# fmt: on
+NOTE_SUFFIXES = {".csv", ".db", ".ini", ".json", ".jsonl", ".log", ".md", ".partial", ".srt", ".tsv", ".txt", ".xml"}
+PATIENCE = 60.0  # seconds, as long as a camera takes to restart
+
+Frames = Iterator[tuple[Any, float | None]]  # BGR images, with any time stamps in seconds
 
 
 @dataclass(frozen=True)
@@ -19,10 +39,12 @@ class Source:
     name: str
     fps: float | None = None
     length: int | None = None  # frames
-    video: str | Path | None = None  # a file, or as a string a stream or a camera
+    video: str | Path | None = field(default=None, repr=False)  # a file; or a camera or a URL, with any password
     images: list[Path] = field(default_factory=list)
     detections: Path | None = None
     image_size: tuple[int, int] | None = None  # width and height, if known without reading a frame
+    pixel_aspect: float = 1.0  # width over height
+    drops_frames: bool = False  # whether they come at a camera's pace, and not at ours
 
     @property
     def has_frames(self) -> bool:
@@ -32,16 +54,28 @@ class Source:
     def is_live(self) -> bool:
         return isinstance(self.video, str)
 
-    def open(self, every: int = 1) -> tuple["Source", Iterator[tuple[Any, float | None]]]:
-        """This source with what its video states, and its BGR frames, None but for `every` n-th, with time stamps."""
+    def open(self, every: int = 1, patience: float = PATIENCE, stop: Event | None = None) -> tuple["Source", Frames]:
+        """This source with what its frames tell, and those: None but for `every` n-th, and all None if that is 0.
+
+        A stream ends once `stop` is set, or after `patience` seconds of silence.
+        """
         if self.video is None:
-            from mmdiffusiontrack.io.images import read_image  # these two are slow to import
+            return self._open_images(every)
+        from mmdiffusiontrack.io.streams import LiveReader, open_video  # slow to import
 
-            return self, ((None if index % every else read_image(path), None) for index, path in enumerate(self.images))
-        from mmdiffusiontrack.io.video import VideoReader
+        reader = open_video(self.video, every, patience, stop or Event())
+        facts: dict[str, Any] = {name: getattr(reader, name) for name in ("length", "image_size", "pixel_aspect")}
+        drops_frames = isinstance(reader, LiveReader)
+        return replace(self, fps=reader.fps or self.fps, drops_frames=drops_frames, **facts), iter(reader)
 
-        reader = VideoReader(self.video, every)
-        return replace(self, fps=reader.fps, length=reader.length), iter(reader)
+    def _open_images(self, every: int) -> tuple["Source", Frames]:
+        def read(path: Path) -> Any:
+            from mmdiffusiontrack.io.images import read_image  # needs OpenCV, which tracking on boxes does without
+
+            return read_image(path)
+
+        frames = ((read(path) if every and not index % every else None, None) for index, path in enumerate(self.images))
+        return replace(self, image_size=self.image_size or read(self.images[0]).shape[1::-1]), frames
 
 
 def find_sources(source: str | None, detections: Path | None) -> list[Source]:
@@ -71,7 +105,10 @@ def _of_sequence(sequence: Sequence) -> Source:
 
 
 def _videos_in(folder: Path) -> list[Path]:
-    return [path for path in visible_entries(folder) if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
+    """Without those that we drew of the others."""
+    videos = [path for path in visible_entries(folder) if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
+    stems = Counter(path.stem for path in videos)
+    return [path for path in videos if not (stems[path.stem] > 1 and path.suffix == ".mp4" and is_ours(path))]
 
 
 def _frame_sources(source: str) -> list[Source]:
@@ -87,12 +124,36 @@ def _frame_sources(source: str) -> list[Source]:
             else Source(path.stem, video=path)
         ]
     if not path.is_dir():
-        raise InputError(f"{source} does not exist.")
-    videos = [] if is_sequence(path) else _videos_in(path)
-    # Pictures beside videos are taken for thumbnails, unless they outnumber them severalfold.
-    sequences = [s for s in find_sequences(path) if s.folder != path or not videos or len(s.images) > 3 * len(videos)]
-    if sequences and sequences[0].folder == path:
-        videos = []
+        raise InputError(f"{without_secrets(source)} does not exist.")
+    return _sources_in(path)
+
+
+def _sources_in(folder: Path) -> list[Source]:
+    videos, sequences = _videos_in(folder), find_sequences(folder)
+    if sequences and sequences[0].folder == folder:
+        pictures = sequences[0].images
+        # Pictures beside videos are taken for thumbnails, unless they outnumber them severalfold.
+        has_frames = pictures and (pictures[0].parent != folder or len(pictures) > 3 * len(videos))
+        if has_frames or (is_sequence(folder) and len(videos) < 2):
+            _tell_passed_over(folder, videos if pictures else [], "as its images are the frames")
+            return [_of_sequence(sequences[0])]
+        sequences = [open_sequence(path) for path in visible_entries(folder) if is_sequence(path) or list_images(path)]
     if not videos and not sequences:
-        raise InputError(f"{source} holds no videos, images or sequences.")
+        raise InputError(f"{folder} holds no videos, images or sequences.")
+    taken = {*videos, *(sequence.folder for sequence in sequences)}
+    others = [path for path in visible_entries(folder) if path not in taken and _may_hold_frames(path)]
+    _tell_passed_over(folder, others, "as only videos of known types and sequences are tracked")
     return [Source(video.stem, video=video) for video in videos] + [_of_sequence(sequence) for sequence in sequences]
+
+
+def _may_hold_frames(path: Path) -> bool:
+    if path.is_dir():
+        return any(file.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES for file in path.rglob("*"))
+    return path.suffix.lower() not in NOTE_SUFFIXES | IMAGE_SUFFIXES | VIDEO_SUFFIXES
+
+
+def _tell_passed_over(folder: Path, paths: list[Path], why: str) -> None:
+    if paths:
+        names = ", ".join(path.name for path in paths[:10]) + (f" and {len(paths) - 10} more" if paths[10:] else "")
+        message = f"In {folder}, passed over {names}, {why}. To track one, give its own path."
+        warnings.warn(message, InputWarning, stacklevel=2)

@@ -1,10 +1,9 @@
-"""Frames in from videos, cameras and streams, and out to H.264."""
+"""Frames in from video files, and out to H.264."""
 
-import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,97 +11,107 @@ import av
 import numpy as np
 
 from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.io.damage import Inspector
 from mmdiffusiontrack.io.files import whole_file
-from mmdiffusiontrack.io.limits import check_size
+from mmdiffusiontrack.io.limits import check_size, usable_cores
+from mmdiffusiontrack.io.ownership import VIDEO_COMMENT
 
-STREAM_TIMEOUT_SECONDS = 20
+TICK = Fraction(1, 90_000)  # seconds
+# x264's fastest search, with the cheap tools that keep its files about as small as those of "veryfast".
+ENCODING = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0:8x8dct=1:partitions=i8x8,i4x4"}
+BT601 = 6  # FFmpeg's number for OpenCV's YUV. Untold, browsers take HD for BT.709
 
 
 class VideoReader:
-    """A video file, the URL of a stream, or the number of a camera.
+    """A video file or, given its open `container`, one at an address.
 
     Attributes:
         fps: The mean frame rate, if stated.
         length: The number of frames, if stated.
+        image_size: The first frame's width and height, upright.
+        pixel_aspect: The width of an upright pixel over its height.
     """
 
-    def __init__(self, source: str | Path, every: int = 1) -> None:
-        self.every = every
-        self.source = source if isinstance(source, Path) else re.sub(r"(?<=//)[^/]*@|\?.*", "", source)  # no secrets
-        self.is_live = not isinstance(source, Path)
+    def __init__(self, source: str | Path, every: int = 1, container: Any = None) -> None:
+        self.source, self.every = source, every
         try:
-            self._container = _open(source)
+            # Absolute, so that a colon in the name is no protocol.
+            self._container = container or av.open(Path(source).absolute())
         except av.FFmpegError as error:
-            raise InputError(f"Cannot open {self.source} as a video: {error.strerror}.") from None
-        if not self._container.streams.video:
-            raise InputError(f"{self.source} holds no video.")
-        self._stream = stream = self._container.streams.video[0]
-        check_size(stream.codec_context.width, stream.codec_context.height, self.source)
-        rate = stream.average_rate or stream.guessed_rate
-        self.fps = float(rate) if rate else None
-        self.length = stream.frames or None
+            raise InputError(f"Cannot open {source} as a video: {error.strerror}.") from None
+        self._stream = stream = video_stream(self._container, source)
+        self.fps = frame_rate(stream)
+        # A fragmented MP4 counts only its first fragment.
+        is_counted = stream.frames + 2 > (stream.duration or 0) * stream.time_base * (self.fps or 0)
+        self.length = stream.frames if stream.frames and is_counted else None
+        self._rest = self._decoded()
+        self._first = first = next(self._rest)
+        turn = -1 if _quarter_turns(first) % 2 else 1
+        self.image_size = (first.width, first.height)[::turn]
+        self.pixel_aspect = pixel_aspect(stream) ** turn
 
     def __iter__(self) -> Iterator[tuple[Any, float | None]]:
         """Each frame as upright (H, W, 3) BGR, with its time stamp in seconds if it has one.
 
-        Only `every` n-th frame is converted. The others are None.
+        Only `every` n-th frame is converted, or none if that is 0. The others are None.
         """
-        count = packets = 0
-        end = 0.0
-        try:
-            with self._container:
-                stated_end = self._stated_end()
-                for packet in self._container.demux(self._stream):
-                    packets += packet.size > 0
-                    if packet.is_corrupt and not self.is_live:
-                        raise InputError(f"{self.source} is damaged or cut short, after frame {count}.")
-                    for frame in packet.decode():
-                        count, end = count + 1, max(end, frame.time or 0)
-                        yield None if (count - 1) % self.every else _upright(frame), frame.time
-        except av.FFmpegError as error:
-            raise InputError(f"Cannot decode {self.source} after frame {count}: {error.strerror}.") from error
-        # Stated counts include dropped frames in some containers, so the time stamps decide too.
-        is_short = packets < (self.length or np.inf) and end < stated_end - max(0.25, 3 / (self.fps or 30))
-        if count == 0 or (is_short and not self.is_live):
-            raise InputError(f"{self.source} is damaged or cut short, after frame {count}.")
+        is_stamped = has_stamps(self._container)
+        for index, frame in enumerate(chain([self._first], self._rest)):
+            yield upright(frame) if self.every and not index % self.every else None, frame.time if is_stamped else None
 
-    def _stated_end(self) -> float:
-        """When the video says that it ends, in seconds; 0 if it does not say."""
-        stream = self._stream
-        if self.length and self.fps:
-            return self.length / self.fps
-        if stated := stream.metadata.get("DURATION"):  # Matroska's H:M:S
-            return sum(float(part) * 60**power for power, part in enumerate(reversed(stated.split(":"))))
-        return 0.0
+    def _decoded(self) -> Iterator[Any]:
+        with self._container:
+            yield from Inspector(self._stream, self.source, self.fps, self.length).frames()
 
 
-def _upright(frame: Any) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="bgr24"), round(frame.rotation / 90)))
+def video_stream(container: Any, name: object) -> Any:
+    if not container.streams.video:
+        raise InputError(f"{name} holds no video.")
+    stream = container.streams.video[0]
+    if (decoder := stream.codec_context) is None:
+        raise InputError(f"The video in {name} has a codec that FFmpeg cannot decode.")
+    check_size(decoder.width, decoder.height, name)
+    decoder.thread_count = 1 if decoder.name == "h264" else usable_cores()  # with more, H.264 reports no damage
+    return stream
 
 
-def _open(source: str | Path) -> Any:
-    if isinstance(source, Path):
-        return av.open(str(source.absolute()))  # absolute, so that a colon in the name is no protocol
-    if not source.isdigit():
-        return av.open(source, timeout=STREAM_TIMEOUT_SECONDS)
-    if sys.platform == "win32":
-        return av.open(source, format="vfwcap")
-    if sys.platform == "darwin":
-        return av.open(source, format="avfoundation", options={"framerate": "30"})
-    return av.open(f"/dev/video{source}", format="v4l2")
+def has_stamps(container: Any) -> bool:
+    """Raw H.264 and MJPEG have none, and FFmpeg makes them up at 25 frames/s."""
+    return not container.format.flags & av.format.Flags.no_timestamps.value
+
+
+def frame_rate(stream: Any) -> float | None:
+    stated = (stream.average_rate, stream.guessed_rate) if has_stamps(stream.container) else ()
+    return next((float(rate) for rate in (*stated, stream.codec_context.framerate) if 0 < (rate or 0) < 10_000), None)
+
+
+def pixel_aspect(stream: Any) -> float:
+    ratio = float(stream.sample_aspect_ratio or 1)
+    return ratio if abs(ratio - 1) > 0.01 and 0.25 <= ratio <= 4 else 1.0
+
+
+def upright(frame: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="bgr24"), _quarter_turns(frame)))
+
+
+def _quarter_turns(frame: Any) -> int:
+    return round(frame.rotation / 90)
 
 
 class VideoWriter:
     """Encodes frames as they come. All take the size of the first, padded to be even as H.264 needs."""
 
     def __init__(self, container: Any, fps: float) -> None:
-        self._container = container
-        rate = Fraction(fps).limit_denominator(1001)
-        self._stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "22"})
+        self._container, self._fps = container, fps
+        self._stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=ENCODING)
+        codec = self._stream.codec_context
+        codec.thread_type, codec.thread_count = "FRAME", usable_cores()  # so it encodes while the next is drawn
+        codec.time_base, codec.colorspace, codec.gop_size = TICK, BT601, max(round(4 * fps), 30)
         self._size: tuple[int, int] | None = None
+        self._count, self._stamp = 0, -1
 
-    def write(self, image: np.ndarray) -> None:
-        """`image` is (H, W, 3) BGR."""
+    def write(self, image: np.ndarray, time: float | None = None) -> None:
+        """`image` is (H, W, 3) BGR. `time` is in seconds; by default, frames follow at the frame rate."""
         import cv2  # reading does without
 
         height, width = image.shape[:2]
@@ -115,7 +124,10 @@ class VideoWriter:
         if any(spare):
             image = cv2.copyMakeBorder(image, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT)
         planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
-        self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv420p")))
+        frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+        self._stamp = max(round((self._count / self._fps if time is None else time) / TICK), self._stamp + 1)
+        frame.pts, frame.time_base, self._count = self._stamp, TICK, self._count + 1
+        self._container.mux(self._stream.encode(frame))
 
     def flush(self) -> None:
         if self._size is not None:
@@ -123,12 +135,11 @@ class VideoWriter:
 
 
 @contextmanager
-def write_video(path: Path, fps: float) -> Iterator[VideoWriter]:
-    """An H.264 mp4 that browsers play."""
-    with (
-        whole_file(path) as partial,
-        av.open(str(partial.absolute()), "w", "mp4", {"movflags": "+faststart"}) as container,
-    ):
+def write_video(path: Path, fps: float, is_live: bool = False) -> Iterator[VideoWriter]:
+    """An H.264 mp4 that browsers play. A live one is written in fragments, so that it outlasts even a crash."""
+    options = {"movflags": "+hybrid_fragmented+frag_keyframe" if is_live else "+faststart", "flush_packets": "1"}
+    with whole_file(path) as partial, av.open(str(partial.absolute()), "w", "mp4", options) as container:
+        container.metadata["comment"] = VIDEO_COMMENT
         writer = VideoWriter(container, fps)
         try:
             yield writer
