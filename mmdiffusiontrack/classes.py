@@ -6,7 +6,7 @@ from typing import Any
 from mmdiffusiontrack.errors import InputError, UnknownClassError
 from mmdiffusiontrack.structures import ClassNames
 
-SYNONYMS = {"pedestrian": "person", "motorbike": "motorcycle"}
+SYNONYMS = {"pedestrian": "person", "motorbike": "motorcycle", "motor": "motorcycle"}
 # fmt: off
 COCO = (
     "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
@@ -36,6 +36,13 @@ def kind_of(name: str) -> str:
     """The same for all spellings of a class."""
     name = str(name).strip().lower().replace("_", " ")
     return SYNONYMS.get(name, name)
+
+
+def numbers_for(names: Sequence[str]) -> dict[str, int]:
+    """From 1: COCO's where it has all of `names`, or else by the alphabet."""
+    kinds = sorted(set(map(kind_of, names)))
+    numbers = {kind: number for number, kind in enumerate(COCO if set(kinds) <= set(COCO) else kinds, 1)}
+    return {name: numbers[kind_of(name)] for name in names}
 
 
 def labels_named(classes: Sequence[str | int], names: ClassNames) -> list[int]:

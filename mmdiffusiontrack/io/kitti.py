@@ -26,6 +26,7 @@ CLASSES = {
     "dontcare": 9,
 }
 _NAME = re.compile(rf"\b({'|'.join(CLASSES)})(?:_sitting)?\b", re.IGNORECASE)
+_ROW = re.compile(rf"""\W*([-\d.]+[\s,;"]+){{2}}{_NAME.pattern}([\s,;"]+[-+\d.e]+){{14}}""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,11 @@ class KittiLabels:
 
 
 def is_kitti(path: Path) -> bool:
-    """Whether a file's rows name their class, as only KITTI's do."""
-    return any(
-        _NAME.search(line) and len(re.findall(r"\d+", line)) > 10 for line in read_text(path).split("\n", 20)[:20]
-    )
+    """Whether a file's rows have a class's name third, and at least 14 numbers after it."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return any(map(_ROW.match, file.readlines(4000)))
 
 
 def read_kitti(path: Path, length: int | None = None) -> KittiLabels:

@@ -1,34 +1,29 @@
-"""MOTChallenge text files: `frame, id, left, top, width, height[, score, class, visibility, x, y, z]`."""
+"""A sequence's boxes, from and to MOT's columns: `frame, id, left, top, width, height[, score, class, ...]`."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from mmdiffusiontrack.errors import InputError
+from mmdiffusiontrack.errors import InputWarning
+from mmdiffusiontrack.io.layouts import read_rows
 from mmdiffusiontrack.io.limits import MAX_BOXES_PER_FRAME, MAX_FRAME_NUMBER
+from mmdiffusiontrack.io.named_columns import NO_CLASS, BoxRows, frame_numbers
 from mmdiffusiontrack.io.scores import as_probabilities
 from mmdiffusiontrack.io.tables import NumberTable, read_numbers
 from mmdiffusiontrack.structures import ClassNames
 
-NO_CLASS = -1
 MAX_SHARE = 2  # boxes that reach no further are in shares of the image, not in pixels
 _COLUMNS = ("frames", "ids", "bboxes", "scores", "classes", "visibility", "distances")
 
-# Header names that each column may carry. Known names in the wrong place mean another format.
-_COLUMN_NAMES = (
-    {"frame", "frameid", "framenumber"},
-    {"id", "trackid", "objectid"},
-    {"x", "x1", "left", "bbleft", "xmin"},
-    {"y", "y1", "top", "bbtop", "ymin"},
-    {"w", "width", "bbwidth"},
-    {"h", "height", "bbheight"},
-    {"score", "conf", "confidence"},
-    {"class", "classid", "label"},
-    {"visibility", "vis"},
+VISDRONE = (
+    *("ignored region", "pedestrian", "people", "bicycle", "car", "van", "truck"),
+    *("tricycle", "awning-tricycle", "bus", "motor", "others"),
 )
-_OTHER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom", "cx", "cy", "xcenter", "ycenter"}
+VISDRONE_NAMES = dict(enumerate(VISDRONE))
+VISDRONE_REGIONS = (0, 11)  # the classes that mark where nothing is scored
 
 
 @dataclass(frozen=True)
@@ -96,21 +91,34 @@ def decimals_for(bboxes: np.ndarray) -> int:
 
 
 def read_detections(path: Path, length: int | None = None, images: Sequence[Path] = ()) -> Boxes:
-    """Read a detection file. Unusable boxes stay in, so that trackers can warn of them."""
-    table = _read_rows(path, length)
+    """Read detections in any layout. Unusable boxes stay in, so that trackers can warn of them."""
+    table = _counted_from_one(read_rows(path, frame_numbers(images)), length)
+    if table.names == VISDRONE_NAMES:  # labels, whose regions are no objects
+        boxes = _boxes(table)
+        return boxes[boxes.scores != 0]
     if table.values.shape[1] > 6:
         table.values[:, 6] = as_probabilities(table, 6)
     return _boxes(table)
 
 
 def read_tracks(path: Path, length: int | None = None, may_start_at_zero: bool = False) -> Boxes:
-    """Read labels or a tracker's results, in which an id appears at most once a frame."""
-    table = _read_rows(path, length, may_start_at_zero)
+    """Read labels or a tracker's results in any layout."""
+    table = read_rows(path)
+    if may_start_at_zero and (table.values[:, 0] == 0).any():
+        table.values[:, 0] += 1
+    return as_tracks(table, length)
+
+
+def as_tracks(table: BoxRows, length: int | None = None) -> Boxes:
+    """Check that each box is usable, and that an id appears at most once a frame."""
+    table = _counted_from_one(table, length)
     values = table.values
+    table.refuse(np.isnan(values[:, 1]), 1, "this box has no id.")
     for column in range(1, 6):
         table.refuse(~np.isfinite(values[:, column]), column, "{} is not a usable number.")
     table.refuse(values[:, 1] % 1 != 0, 1, "the id {} is not a whole number.")
-    order = np.lexsort((values[:, 1], values[:, 0]))
+    order = np.flatnonzero(values[:, 7] != 0) if table.names == VISDRONE_NAMES else np.arange(len(values))
+    order = order[np.lexsort((values[order, 1], values[order, 0]))]
     repeated = np.zeros(len(values), bool)
     repeated[order[1:]] = (np.diff(values[order, :2], axis=0) == 0).all(axis=1)
     table.refuse(repeated, 1, "the id {} appears twice in this frame. Is this a detection file?")
@@ -146,30 +154,46 @@ def format_boxes(boxes: Boxes) -> str:
     return format_rows(boxes.frames, boxes.ids, boxes.bboxes, boxes.scores, boxes.classes)
 
 
-def _read_rows(path: Path, length: int | None, may_start_at_zero: bool = False) -> NumberTable:
-    table = read_numbers(path, min_columns=6)
-    known = _OTHER_NAMES.union(*_COLUMN_NAMES)
-    for column, (name, expected) in enumerate(zip(table.header, _COLUMN_NAMES, strict=False)):
-        is_world_position = column > 6 and name in ("x", "y")
-        if name in known and name not in expected and not is_world_position:
-            raise InputError(
-                f"{path}: column {column + 1} is headed {name!r}, but the columns must be "
-                "frame, id, left, top, width, height, score, class, visibility."
-            )
-    if may_start_at_zero and (table.values[:, 0] == 0).any():
+def format_with_distances(boxes: Boxes) -> str:
+    """In twelve columns, with each box straight ahead of the camera."""
+    rows = zip(format_boxes(boxes).splitlines(), np.nan_to_num(boxes.distances).tolist(), strict=True)
+    return "".join(f"{line.removesuffix('-1')}0,0,{distance:g}\n" for line, distance in rows)
+
+
+def _counted_from_one(table: BoxRows, length: int | None) -> BoxRows:
+    check_frames(table, length, 0 if table.first_frame == 0 else 1)
+    if table.first_frame == 0:
         table.values[:, 0] += 1
-    check_frames(table, length)
-    return table
+        warnings.warn(f"{table.path}: its frames count from 0, so 1 was added to each.", InputWarning, stacklevel=3)
+    return replace(table, names=VISDRONE_NAMES) if _is_visdrone(table.values) else table
 
 
-def _boxes(table: NumberTable) -> Boxes:
+def _is_visdrone(values: np.ndarray) -> bool:
+    """Its labels end in `0 or 1, class, truncation, occlusion`, and its class 0 is not scored."""
+    if values.shape[1] != 10 or (values[:, 7] == 1).all():
+        return False
+    flags, classes = values[:, 6], values[:, 7]
+    fits = np.isin(flags, (0, 1)) & np.isin(classes, range(len(VISDRONE))) & np.isin(values[:, 8:], (0, 1, 2)).all(1)
+    return bool(fits.all() and classes.any() and not flags[classes == 0].any())
+
+
+def _has_classes(values: np.ndarray) -> bool:
+    """In ten columns, the last three may be a world position (MOT15), or unused."""
+    if values.shape[1] != 10:
+        return values.shape[1] > 7
+    classes, tail = values[:, 7], values[:, 8:]
+    are_levels = np.isin(tail, (-1, 0, 1, 2, 3)).all() and (classes.any() or (tail == -1).all())
+    is_visibility = (tail[:, 1] == -1).all() and (np.abs(tail[:, 0]) <= 1).all()
+    return bool((classes % 1 == 0).all() and (are_levels or is_visibility))
+
+
+def _boxes(table: BoxRows) -> Boxes:
     values = table.values
     width = values.shape[1]
     columns = {}
     if width > 6:
         columns["scores"] = values[:, 6]
-    # In ten columns, the last three are a world position (MOT15), unless they are `class, -1, -1`.
-    if width > 7 and (width != 10 or ((values[:, 8:] == -1).all() and (values[:, 7] % 1 == 0).all())):
+    if _has_classes(values) or (table.has_classes and width > 7):
         table.refuse(values[:, 7] % 1 != 0, 7, "the class {} is not a whole number.")
         columns["classes"] = values[:, 7]
     if width in (9, 12):
@@ -178,4 +202,4 @@ def _boxes(table: NumberTable) -> Boxes:
         unknown = (values[:, 9:] == -1).all(axis=1) | (values[:, 9:] == 0).all(axis=1)
         columns["distances"] = np.where(unknown, np.nan, np.linalg.norm(values[:, 9:], axis=1))
     corners = np.hstack([values[:, 2:4], values[:, 2:4] + values[:, 4:6]])
-    return Boxes.of(values[:, 0], np.nan_to_num(values[:, 1], nan=-1), corners, **columns)
+    return replace(Boxes.of(values[:, 0], np.nan_to_num(values[:, 1], nan=-1), corners, **columns), names=table.names)
