@@ -14,9 +14,15 @@ from mmdiffusiontrack.apis.tracking import track_detections
 from mmdiffusiontrack.datasets.association.labelled import LabelledSequence, MOTLabels
 from mmdiffusiontrack.datasets.association.simulated_detector import simulate_detections
 from mmdiffusiontrack.errors import InputError, require
-from mmdiffusiontrack.evaluation.result_files import apply_mot_rules
+from mmdiffusiontrack.evaluation.class_numbers import ClassMap, match_classes
+from mmdiffusiontrack.evaluation.result_files import apply_mot_rules, in_same_units
+from mmdiffusiontrack.evaluation.rules import keyframes, visdrone_rules
 from mmdiffusiontrack.evaluation.scoring import Scores, score
+from mmdiffusiontrack.io.box_folders import pair_tables
 from mmdiffusiontrack.io.files import check_writable, whole_file
+from mmdiffusiontrack.io.images import read_image
+from mmdiffusiontrack.io.mot import VISDRONE_NAMES, format_with_distances, read_detections, read_tracks
+from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.shipped import CONFIGS, FLOWS
 from mmdiffusiontrack.models.trackflow.flow_export import export_flow
 from mmdiffusiontrack.pipeline import Tracker
@@ -53,21 +59,25 @@ def fit(
     trials: int = 20,
     start_from: str = "trackflow",
     cfg_options: dict[str, Any] | None = None,
+    class_map: ClassMap | None = None,
 ) -> Fitted:
     """Fine-tune TrackFlow and tune the settings, then score both on sequences that neither has seen.
 
     Args:
         labels: A sequence folder, or a folder of them. A lone sequence is split in halves.
         out: Gets `trackflow.onnx`.
-        detections: A file or a folder of `<sequence>.txt`. If None, they are simulated.
+        detections: Any that `track` takes, for each sequence. If None, they are simulated.
         held_out: Names or glob patterns of the sequences to score on. By default, every third.
         start_from: Shipped weights by name, or a checkpoint.
+        class_map: For each of the detections' classes to use, the labels' class.
     """
     require("optuna", extra="train")
 
     if epochs < 1 or trials < 0:
         raise InputError("Fitting needs at least 1 epoch, and 0 or more trials.")
-    source: dict[str, Any] = {"labels": str(labels), "detections": detections and str(detections), "fps": fps}
+    source: dict[str, Any] = {"labels": str(labels), "fps": fps}
+    if detections:
+        source["detections"] = str(stage_detections(labels, detections, out / "training/detections", class_map))
     names = [sequence.name for sequence in MOTLabels(**source).sequences]
     training: dict[str, Any]
     testing: dict[str, Any]
@@ -97,6 +107,33 @@ def fit(
     )
     suffix = "'s second half" if len(names) == 1 else ""
     return Fitted(path, model.settings, [sequence.name + suffix for sequence in for_testing], before, after)
+
+
+def stage_detections(labels: Path, detections: Path, folder: Path, class_map: ClassMap | None = None) -> Path:
+    """Save the detections in `folder` as training reads them: as MOT text in the labels' units and classes."""
+    sequences = {sequence.name: sequence for sequence in find_sequences(labels) if sequence.labels}
+    if not sequences:
+        raise InputError(f"{labels} holds no labelled sequences.")
+    files, pairs = pair_tables(list(sequences), detections, "det", needs_all=True), {}
+    for name, sequence in sequences.items():
+        assert sequence.labels
+        truth = read_tracks(sequence.labels, sequence.length)
+        if truth.is_normalised:
+            raise InputError(f"{sequence.labels} runs from 0 to 1, but fitting needs labels in pixels.")
+        if keyframes(truth) is not None:
+            raise InputError(
+                f"{sequence.labels} labels only some frames, so the other frames' detections would be learned as "
+                "false. Keep the labelled frames, number them 1, 2, 3, and give their rate as --fps."
+            )
+        found, size = read_detections(files[name], sequence.length, sequence.images), sequence.image_size
+        if found.is_normalised and not size and sequence.images:
+            size = read_image(sequence.images[0]).shape[1::-1]
+        pair = in_same_units(truth, found, size, f"{sequence.labels} and {files[name]}")
+        pairs[name] = visdrone_rules(*pair) if truth.names == VISDRONE_NAMES else pair
+    for name, (_, found) in match_classes(pairs, class_map).items():
+        with whole_file(folder / f"{name}.txt") as partial:
+            partial.write_text(format_with_distances(found))
+    return folder
 
 
 def _with_detections(sequences: list[LabelledSequence]) -> list[LabelledSequence]:

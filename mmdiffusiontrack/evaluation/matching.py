@@ -11,7 +11,7 @@ from mmdiffusiontrack.evaluation.rules import EPS, MIN_IOU, Scored
 CONTINUITY = 1000  # CLEAR's gain for keeping the last frame's match
 
 
-class Matcher:
+class LabelMatcher:
     """Matches one class in one sequence. A link is a pair of a labelled object and a track, as one number."""
 
     def __init__(self, scored: Scored, min_iou: float = 0) -> None:

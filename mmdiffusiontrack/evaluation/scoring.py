@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mmdiffusiontrack.evaluation.matching import Matcher
+from mmdiffusiontrack.evaluation.matching import LabelMatcher
 from mmdiffusiontrack.evaluation.rules import EPS, MIN_IOU, Scored
 
 METRICS = ("HOTA", "Identity", "CLEAR")
@@ -40,7 +40,7 @@ def score(sequences: dict[str, dict[str, Scored]], metric_names: tuple[str, ...]
 
 
 def _sums(scored: Scored, metric_names: tuple[str, ...]) -> Sums:
-    matcher = Matcher(scored, 0 if "HOTA" in metric_names else MIN_IOU - EPS)
+    matcher = LabelMatcher(scored, 0 if "HOTA" in metric_names else MIN_IOU - EPS)
     sums: Sums = {"labels": len(scored.truth), "results": len(scored.results)}
     if "HOTA" in metric_names:
         matches = matcher.for_hota()
