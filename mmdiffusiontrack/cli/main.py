@@ -118,17 +118,23 @@ def _parser() -> argparse.ArgumentParser:
 
     add = commands.add_parser("eval", help="score results against labels").add_argument
     add("labels", type=Path, metavar="GT", help="a gt.txt, a sequence folder, a folder of those, or KITTI's label_02")
-    add("results", type=Path, metavar="RESULTS", help="a result file, or a folder of <sequence>.txt")
+    add("results", type=Path, nargs="+", metavar="RESULTS", help="each a result file, or a folder of <sequence>.txt")
     add("--json", action="store_true", help="print one JSON object")
+    add("--report", type=Path, metavar="FILE.html", help="also write a page that shows where each result fails")
+    add("--frames", type=Path, metavar="PATH", help="videos or images for that page (default: any beside the labels)")
+    add("--overwrite", action="store_true", help="replace FILE.html even if it is no report of ours")
+    class_map: dict[str, Any] = {"nargs": "+", "type": _setting, "default": [], "metavar": "OWN=LABEL"}
+    add("--class-map", **class_map, help="which of the results' classes is which of the labels', by number or name")
     add(
         "--benchmark",
-        choices=["MOT15", "MOT17", "MOT20", "DanceTrack", "KITTI"],
+        choices=["MOT15", "MOT17", "MOT20", "DanceTrack", "KITTI", "VisDrone"],
         help="its rules (default: told from the labels)",
     )
 
     add = commands.add_parser("fit", help="fit TrackFlow and its settings to your own labels").add_argument
     add("labels", type=Path, metavar="GT", help="a sequence folder with gt/gt.txt, or a folder of those")
     add("--detections", type=Path, metavar="PATH", help="your detector's, as for track (default: simulate them)")
+    add("--class-map", **class_map, help="which of the detections' classes is which of the labels'")
     add("--out", type=Path, required=True, metavar="DIR", help="gets trackflow.onnx")
     add(
         "--held-out",
