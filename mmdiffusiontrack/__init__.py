@@ -8,7 +8,7 @@ from mmdiffusiontrack.version import __version__
 
 if TYPE_CHECKING:
     from mmdiffusiontrack.apis.creating import create_tracker
-    from mmdiffusiontrack.apis.tracking import track_video
+    from mmdiffusiontrack.apis.videos import track_video
     from mmdiffusiontrack.cues.distance_models import create_distance_estimator
     from mmdiffusiontrack.pipeline import Tracker
     from mmdiffusiontrack.structures import Tracks
@@ -26,7 +26,7 @@ __all__ = [
 # Imported on first use, so that `--help` answers at once.
 _HOMES = {
     "create_tracker": "apis.creating",
-    "track_video": "apis.tracking",
+    "track_video": "apis.videos",
     "create_distance_estimator": "cues.distance_models",
     "Tracker": "pipeline",
     "Tracks": "structures",

@@ -47,18 +47,18 @@ class Destination:
                 )
 
     @contextmanager
-    def claim(self, source: Source) -> Iterator[str]:
-        """The name of the source's results, which no other run can take meanwhile. A capture gets an unused one."""
+    def claim(self, source: Source) -> Iterator[Path]:
+        """The stem of the source's results, which no other run can take meanwhile. A capture gets an unused one."""
         for name in (source.name if number == 1 else f"{source.name}-{number}" for number in count(1)):
             with ExitStack() as held:
                 try:
-                    held.enter_context(locked(self.folder / f"{name}.txt"))
+                    held.enter_context(locked(self.folder / name))
                 except BusyError:
                     if source.is_live:
                         continue
                     raise
                 if not (source.is_live and self._is_used(name)):
-                    yield name
+                    yield self.folder / name
                     return
 
     def _is_used(self, name: str) -> bool:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmdiffusiontrack.apis import anamorphic
-from mmdiffusiontrack.apis.creating import create_tracker
 from mmdiffusiontrack.apis.silence import why_no_tracks
 from mmdiffusiontrack.clock import WINDOW
 from mmdiffusiontrack.errors import InputError
@@ -19,7 +18,7 @@ from mmdiffusiontrack.io.camera_files import read_camera_motion
 from mmdiffusiontrack.io.detections import check_fps
 from mmdiffusiontrack.io.mot import NO_CLASS, Boxes, read_detections
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.sources import PATIENCE, Frames, Source, find_sources
+from mmdiffusiontrack.io.sources import PATIENCE, Frames, Source
 from mmdiffusiontrack.pipeline import Tracker
 from mmdiffusiontrack.structures import Tracks
 
@@ -208,38 +207,6 @@ def _has_classes(detections: Boxes, tracker: Tracker) -> bool:
     if 0 in numbers and tracker.names and 0 not in tracker.names:
         raise InputError("The detections count their classes from 0, but the names count from 1. Begin with 0=NAME.")
     return bool(numbers) and not (numbers == {1} and tracker.class_rules.needs_names and not tracker.names)
-
-
-def track_video(
-    source: str | Path | int,
-    tracker: Tracker | None = None,
-    detections: str | Path | None = None,
-    fps: float | None = None,
-    reconnect: float = PATIENCE,
-    **options: Any,
-) -> Iterator[tuple[np.ndarray, Tracks]]:
-    """Each frame of a video, as (H, W, 3) BGR, with its tracks.
-
-    Args:
-        source: A video, a folder of images, a camera's number or a stream's URL.
-        tracker: It starts afresh. By default, the shipped DiffusionTrack or, with `detections`, TrackFlow.
-        detections: A MOT file, for a tracker that has no detector.
-        fps: Replaces the source's own rate and time stamps.
-        reconnect: The seconds for which a silent stream is called again, before it counts as ended.
-        options: Of `create_tracker`, in place of a `tracker`.
-    """
-    if tracker and options:
-        raise InputError(f"With a tracker of your own, give {', '.join(options)} to create_tracker.")
-    tracker = tracker or create_tracker(
-        "trackflow" if detections else None if "detector" in options else "diffusiontrack", **options
-    )
-    if (tracker.detector is None) == (detections is None):
-        raise InputError("track_video needs either a tracker with a detector, or detections.")
-    first, *others = find_sources(str(source), Path(detections) if detections else None)
-    if others:
-        raise InputError(f"{source} holds {len(others) + 1} videos or sequences. Track one at a time.")
-    run = SequenceRun(tracker, first, fps, wants_images=True, patience=reconnect)
-    return ((frame.image, frame.tracks) for frame in run if frame.image is not None)
 
 
 def track_detections(tracker: Tracker, detections: Boxes, fps: float, camera_motion: np.ndarray | None = None) -> Boxes:

@@ -3,15 +3,15 @@
 import argparse
 import sys
 import time
-from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Collection, Generator
+from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 
-from mmdiffusiontrack.apis import outputs
 from mmdiffusiontrack.apis.creating import check_model, create_tracker, finds_objects
 from mmdiffusiontrack.apis.destinations import SUFFIXES, Destination, copy_whole
 from mmdiffusiontrack.apis.receipts import Receipt, describe_settings
+from mmdiffusiontrack.apis.saving import saved
 from mmdiffusiontrack.apis.silence import OTHER_DETECTORS
 from mmdiffusiontrack.apis.tracking import SequenceRun
 from mmdiffusiontrack.apis.workers import in_workers, own_share
@@ -22,7 +22,6 @@ from mmdiffusiontrack.cli.track_options import tracker_options
 from mmdiffusiontrack.errors import DamageWarning, InputError, UnknownClassError, without_secrets
 from mmdiffusiontrack.io.detections import SkippedBoxWarning
 from mmdiffusiontrack.io.files import check_writable
-from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.limits import usable_cores
 from mmdiffusiontrack.io.sources import PATIENCE, Source, find_sources
 from mmdiffusiontrack.pipeline import Tracker
@@ -129,7 +128,7 @@ class _Job:
         with showing_warnings(lambda warning: skipped if type(warning) is SkippedBoxWarning else str(warning)) as shown:
             tracker = self.tracker  # a fault in this is no fault of one source
             try:
-                with self.destination.claim(source) as name:
+                with self.destination.claim(source) as stem:
                     run = SequenceRun(
                         tracker,
                         source,
@@ -140,7 +139,7 @@ class _Job:
                         patience=PATIENCE if args.reconnect is None else args.reconnect,
                     )
                     run.watch = partial(with_progress, run) if self.shows_progress else iter
-                    summary = _track(run, args, args.out / name)
+                    summary = _track(run, stem, self.destination.formats, args.fill_gaps)
                     if receipt and DamageWarning not in shown.values():  # or a rerun would hide that
                         receipt.write()
             except InputError as error:
@@ -148,7 +147,7 @@ class _Job:
         return source.name, summary
 
 
-def _track(run: SequenceRun, args: argparse.Namespace, stem: Path) -> str:
+def _track(run: SequenceRun, stem: Path, formats: Collection[str], fill_gaps: float) -> str:
     started, frames, identities = time.perf_counter(), 0, set()
 
     def stop(number: int) -> None:
@@ -157,43 +156,14 @@ def _track(run: SequenceRun, args: argparse.Namespace, stem: Path) -> str:
             terminate(number)
         run.stop.set()
 
-    with handling_stops(stop), ExitStack() as files:
-        writers = [files.enter_context(writer) for writer in _writers(run, args, stem)]
-        try:
-            for frame in run:
-                for write in writers:
-                    write(frame)
-                frames = frame.number
-                identities.update(frame.tracks.ids.tolist())
-        except BaseException:
-            if run.source.is_live and frames:  # a capture cannot be made again
-                files.close()
-            raise
+    with handling_stops(stop), closing(saved(run, stem, formats, fill_gaps)) as results:
+        for frame in results:
+            frames = frame.number
+            identities.update(frame.tracks.ids.tolist())
     speed = frames / (time.perf_counter() - started)
     assumed = "" if run.is_rate_known else f" Its frame rate is unknown, so {run.rate:g} was assumed; see --fps."
     why = "" if identities else f" {run.why_no_tracks()}" if frames or not run.source.is_live else " No frame came."
     return f"{stem}.txt: {len(identities)} tracks in {frames} frames, at {speed:.1f} frames/s.{assumed}{why}"
-
-
-def _writers(
-    run: SequenceRun, args: argparse.Namespace, stem: Path
-) -> Iterator[AbstractContextManager[outputs.Writer]]:
-    """They finish in the opposite order."""
-    if args.cvat:  # the slowest to finish
-        from mmdiffusiontrack.apis.annotations import cvat_writer
-
-        if run.detections and run.detections.is_normalised:
-            raise InputError("CVAT needs pixels, but the detections run from 0 to 1. Give their video or images too.")
-        yield cvat_writer(Path(f"{stem}.xml"), None if run.source.video else run.length, run.source.image_size)
-    yield outputs.mot_writer(Path(f"{stem}.txt"), args.fill_gaps * run.rate)
-    if args.json:
-        yield outputs.json_writer(Path(f"{stem}.jsonl"))
-    if args.csv:
-        from mmdiffusiontrack.apis.spreadsheets import csv_writer, journeys_writer
-
-        yield from (csv_writer(Path(f"{stem}.csv")), journeys_writer(Path(f"{stem}.tracks.csv")))
-    if args.video:
-        yield outputs.video_writer(Path(f"{stem}.mp4"), run.rate, Camera(args.intrinsics, args.fov), run.source)
 
 
 def _motion_file(args: argparse.Namespace, source: Source) -> Path | None:
@@ -203,4 +173,4 @@ def _motion_file(args: argparse.Namespace, source: Source) -> Path | None:
 
 
 def _inputs(args: argparse.Namespace, source: Source) -> list[Path]:
-    return [path for path in (source.video, source.detections, _motion_file(args, source)) if isinstance(path, Path)]
+    return source.files + ([motion] if (motion := _motion_file(args, source)) else [])

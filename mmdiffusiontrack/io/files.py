@@ -39,10 +39,10 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Keep other runs from writing `path`, or raise BusyError. This thread may take it again. A crash frees it."""
+    """Keep other runs from writing `path`, or raise BusyError. A crash frees it."""
     from filelock import FileLock, Timeout  # slow to import
 
-    lock = FileLock(path.absolute().with_name(f".{path.name}.lock"), timeout=0, is_singleton=True)
+    lock = FileLock(path.absolute().with_name(f".{path.name}.lock"), timeout=0)
     try:
         lock.acquire()
     except Timeout:
@@ -50,9 +50,8 @@ def locked(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        if lock.lock_counter == 1:
-            with suppress(OSError):  # while it is held, so that no other run can hold the same
-                Path(lock.lock_file).unlink()
+        with suppress(OSError):  # while it is held, so that no other run can hold the same
+            Path(lock.lock_file).unlink()
         lock.release()
 
 

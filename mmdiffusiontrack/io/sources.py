@@ -54,6 +54,11 @@ class Source:
     def is_live(self) -> bool:
         return isinstance(self.video, str)
 
+    @property
+    def files(self) -> list[Path]:
+        """Its video and its detections."""
+        return [path for path in (self.video, self.detections) if isinstance(path, Path)]
+
     def open(self, every: int = 1, patience: float = PATIENCE, stop: Event | None = None) -> tuple["Source", Frames]:
         """This source with what its frames tell, and those: None but for `every` n-th, and all None if that is 0.
 
