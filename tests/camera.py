@@ -52,13 +52,10 @@ class Camera(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, scheme="rtsp", faults=None):
+    def __init__(self, scheme="rtsp", faults=None, fps=FPS):
         super().__init__(("127.0.0.1", 0), _Session)
-        self.faults, self.is_off, self.frames = (
-            dict(faults or {}),
-            False,
-            encoded("libx264" if scheme == "rtsp" else "mjpeg"),
-        )
+        self.faults, self.fps, self.is_off = dict(faults or {}), fps, False
+        self.frames = encoded("libx264" if scheme == "rtsp" else "mjpeg")
         self.url = f"{scheme}://me:secret@127.0.0.1:{self.server_address[1]}/user=me&password=secret?key=secret"
         self.started = None
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -93,9 +90,9 @@ class _Session(socketserver.StreamRequestHandler):
     def _play(self, pack):
         camera = self.server
         camera.started = camera.started or time.monotonic()
-        number = first = int((time.monotonic() - camera.started) * FPS)
+        number = first = int((time.monotonic() - camera.started) * camera.fps)
         while not camera.is_off:
-            time.sleep(max(camera.started + number / FPS - time.monotonic(), 0))
+            time.sleep(max(camera.started + number / camera.fps - time.monotonic(), 0))
             frame, fault = camera.frames[number % len(camera.frames)], camera.faults.pop(number, None)
             if fault == "garble":
                 frame = frame[: len(frame) // 3] + np.random.default_rng(0).bytes(len(frame) // 3)
@@ -120,7 +117,7 @@ class _Session(socketserver.StreamRequestHandler):
         for unit in filter(None, re.split(b"\0?\0\0\1", frame)):
             for start in range(1, len(unit), 1400):
                 flags = (start == 1) << 7 | (start + 1400 >= len(unit)) << 6
-                packet = struct.pack(">BBHII", 128, 96, self.sequence % 2**16, count * 90_000 // FPS, 1)
+                packet = struct.pack(">BBHII", 128, 96, self.sequence % 2**16, count * 90_000 // self.server.fps, 1)
                 packet += bytes([unit[0] & 0xE0 | 28, flags | unit[0] & 31]) + unit[start : start + 1400]
                 content, self.sequence = content + struct.pack(">cBH", b"$", 0, len(packet)) + packet, self.sequence + 1
         return content

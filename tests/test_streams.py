@@ -11,7 +11,7 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
-from camera import FPS, KEY_EVERY, Camera, is_sound, number_of
+from camera import FPS, KEY_EVERY, LENGTH, Camera, is_sound, number_of
 from conftest import walkers, write_mot
 from test_cli import cli
 
@@ -38,7 +38,7 @@ def watch(camera, until, detector=walker):
 @pytest.mark.parametrize(("scheme", "fault"), [("rtsp", "reset"), ("rtsp", "stall"), ("http", "close")])
 def test_a_broken_connection_keeps_ids_and_times(scheme, fault, monkeypatch):
     monkeypatch.setattr("mmdiffusiontrack.io.receiver.STALL_SECONDS", 0.4)
-    with Camera(scheme, {25: fault}) as camera, pytest.warns(InputWarning, match="was lost, and is back") as caught:
+    with Camera(scheme, {25: fault}) as camera, pytest.warns(InputWarning, match="was lost from") as caught:
         numbers, results = watch(camera, 70)
     assert numbers[0] < 25 and "secret" not in str([str(warning.message) for warning in caught])
     assert {track_id for tracks in results for track_id in tracks.ids} == {1} and len(results[-1])
@@ -52,11 +52,12 @@ def test_frames_after_a_bad_one_wait_for_a_keyframe():
     assert numbers[0] < bad and not set(numbers) & set(range(bad, bad + KEY_EVERY))
 
 
-def test_a_slow_model_gets_the_newest_frames_at_their_true_times():
-    with Camera() as camera:
-        numbers, results = watch(camera, 55, lambda image: time.sleep(0.3) or walker(image))
+@pytest.mark.parametrize("fps", [30, 60])
+def test_a_slow_model_gets_the_newest_frames_at_their_true_times(fps):
+    with Camera(fps=fps, faults={LENGTH - 1: "quit"}) as camera:
+        numbers, results = watch(camera, 1.8 * fps, lambda image: time.sleep(0.3) or walker(image))
     assert np.diff(numbers)[1:].min() > 4
-    np.testing.assert_allclose([tracks.time for tracks in results], (numbers - numbers[0]) / FPS, atol=1e-3)
+    np.testing.assert_allclose([tracks.time for tracks in results], (numbers - numbers[0]) / fps, atol=1e-3)
 
 
 def test_a_stream_that_stays_silent_ends_and_no_capture_replaces_another(tmp_path, capsys):

@@ -68,10 +68,8 @@ class Receiver:
             return self._waiting.popleft() if self._waiting else None
 
     def lag(self, arrival: Arrival) -> float:
-        """How far it is behind the camera, in seconds. The newest is never behind, however old."""
-        if not self._waiting or self.newest is None:
-            return 0.0
-        return max(self.newest.ahead_of(arrival), time.monotonic() - arrival.time)
+        """How far it is behind the camera, in seconds."""
+        return max((self.newest or arrival).ahead_of(arrival), time.monotonic() - arrival.time)
 
     def _run(self) -> None:
         try:
@@ -136,7 +134,7 @@ class Receiver:
                 arrival.packet.is_keyframe and waiting and self.lag(waiting[0]) > MAX_LAG
             ):
                 waiting.clear()
-                arrival = arrival._replace(follows_gap=True)
+                self.newest = arrival = arrival._replace(follows_gap=True)
             waiting.append(arrival)
             self._changed.notify()
 

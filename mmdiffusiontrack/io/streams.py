@@ -14,6 +14,7 @@ from mmdiffusiontrack.io.limits import check_size
 from mmdiffusiontrack.io.receiver import MAX_LAG, Arrival, Receiver
 from mmdiffusiontrack.io.video import VideoReader, upright
 
+FRESH = 0.1  # seconds of lag, beside that of decoding, which no frame can avoid
 CLOCK_JUMP = 10.0  # seconds. A camera's clock that gains more on ours from one frame to the next has been set
 
 
@@ -38,27 +39,31 @@ class LiveReader:
     def __init__(self, receiver: Receiver, stop: Event) -> None:
         self.receiver, self.stop = receiver, stop
         self.fps, self.pixel_aspect = receiver.fps, receiver.pixel_aspect
+        self._decoding = 0.0  # the seconds that the last packet took
 
     def __del__(self) -> None:
         self.receiver.is_closed = True
 
     def __iter__(self) -> Iterator[tuple[Any, float]]:
         """Frames as upright (H, W, 3) BGR, with the seconds since the first. Those that would be late are dropped."""
-        receiver, busy, elapsed = self.receiver, 0.0, 0.0
+        receiver, busy, elapsed, resumed = self.receiver, 0.0, 0.0, 0.0
         last: Arrival | None = None
         try:
             for arrival, frame in self._whole_frames():
-                if (lag := receiver.lag(arrival)) and lag + busy > MAX_LAG:
+                is_latest = arrival is receiver.newest or arrival.time > resumed
+                if receiver.lag(arrival) > max(MAX_LAG - busy, is_latest * (FRESH + 4 * self._decoding)):
                     continue
                 if arrival.follows_gap and arrival.is_stamped and frame.time is None:
                     continue  # FFmpeg gives the first frame of an RTSP session no stamp
                 check_size(frame.width, frame.height, receiver.name)
                 shown = self._dated(arrival, frame)
                 if last:
-                    elapsed += self._step(last, shown)
+                    before, elapsed = elapsed, elapsed + _step(last, shown)
+                    if shown.decoder is not last.decoder:
+                        _warn(f"The connection to {receiver.name} was lost from {before:.1f} s to {elapsed:.1f} s.")
                 last, started = shown, time.monotonic()
                 yield upright(frame), elapsed
-                busy = time.monotonic() - started
+                busy = (resumed := time.monotonic()) - started
         finally:
             receiver.is_closed = True
 
@@ -77,7 +82,8 @@ class LiveReader:
                     continue
                 decoder.flush_buffers()
             try:
-                frames = decoder.decode(packet)
+                started, frames = time.monotonic(), decoder.decode(packet)
+                self._decoding = time.monotonic() - started
                 is_whole = not packet.is_corrupt and not any(frame.is_corrupt for frame in frames)
             except av.FFmpegError:
                 frames, is_whole = [], False
@@ -92,12 +98,11 @@ class LiveReader:
         came = newest.time - lead if 0 < (lead := newest.ahead_of(arrival)) < CLOCK_JUMP else arrival.time
         return arrival._replace(stamp=frame.time if arrival.is_stamped else None, time=min(came, arrival.time))
 
-    def _step(self, last: Arrival, shown: Arrival) -> float:
-        """Seconds between two frames: by the camera's clock while that runs on, and otherwise by ours."""
-        if shown.decoder is not last.decoder:
-            _warn(f"The connection to {self.receiver.name} was lost, and is back.")
-        stated, measured = shown.ahead_of(last), shown.time - last.time
-        return stated if 0 < stated < measured + CLOCK_JUMP else max(measured, 0.001)
+
+def _step(last: Arrival, shown: Arrival) -> float:
+    """Seconds between two frames: by the camera's clock while that runs on, and otherwise by ours."""
+    stated, measured = shown.ahead_of(last), shown.time - last.time
+    return stated if 0 < stated < measured + CLOCK_JUMP else max(measured, 0.001)
 
 
 def _warn(message: str) -> None:
