@@ -7,7 +7,15 @@ import numpy as np
 
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.structures import Tracks
-from mmdiffusiontrack.visualization.captions import DARK, Captioner, Subject, colour_of, draw_text, to_pixels
+from mmdiffusiontrack.visualization.captions import (
+    DARK,
+    Captioner,
+    Subject,
+    colour_of,
+    draw_text,
+    text_width,
+    to_pixels,
+)
 
 GROUND, RING, INK = (52, 45, 41), (98, 90, 84), (205, 200, 195)
 MARGIN = 1.15  # of the scale, beyond the farthest object
@@ -61,7 +69,10 @@ class BirdsEye:
             for ring in np.arange(step, self.reach + step / 100, step):
                 radius = round(ring * zoom)
                 cv2.ellipse(panel, (x, y), (radius, radius), -90, start, end, RING, 1, cv2.LINE_AA)
-                if tracks.is_metric:
-                    draw_text(panel, f"{ring:g} m", (x, y - radius), round(0.85 * line), INK)
+                if tracks.is_metric:  # at the ring's left end, as objects gather straight ahead
+                    text, small = f"{ring:g} m", round(0.85 * line)
+                    left = max(round(x + radius * math.sin(edges[0])) - text_width(text, small), 0)
+                    rise = math.sqrt(max(radius**2 - (x - left - text_width(text, small)) ** 2, 0))
+                    draw_text(panel, text, (left, round(y - rise) - small // 2), small, INK)
         cv2.circle(panel, (x, y), max(line // 4, 2), INK, cv2.FILLED, cv2.LINE_AA)
         draw_text(panel, "From above" + ("" if tracks.is_metric else ", relative distances"), (0, line // 4), line, INK)

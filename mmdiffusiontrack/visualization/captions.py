@@ -15,12 +15,15 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 DARK: Colour = (28, 24, 22)
 GOLDEN_RATIO = 0.618033988749895
 TOUCHING = 5  # the first places, which touch the box. Those further off get a line to it
+SMALL = 4  # lines. An object that is less high would vanish under a caption
+SMALL_OBJECT, CAPTION = 1, 2  # bits
 CALM_FRAMES = 15  # between a caption's tries for a better place or its longer text
 
 
 def colour_of(track_id: int) -> Colour:
-    """A stable BGR colour. Close ids get far hues."""
-    red, green, blue = colorsys.hsv_to_rgb(track_id * GOLDEN_RATIO % 1, 0.62, 1)
+    """A stable BGR colour. Close ids get far hues, and blues are paler so that dark text shows on them."""
+    hue = track_id * GOLDEN_RATIO % 1
+    red, green, blue = colorsys.hsv_to_rgb(hue, min(0.45 + abs(hue - 0.69), 0.65), 1)
     return int(255 * blue), int(255 * green), int(255 * red)
 
 
@@ -78,17 +81,21 @@ class Captioner:
             draw_text(image, text, box[:2], height, *colours)
 
     def arrange(self, width: int, depth: int, subjects: list[Subject], height: int) -> list[Caption]:
-        """In a picture of `width` by `depth`. All get their ids first, and then their texts as far as room is left."""
-        room, captions, self._count = _Room(width, depth, height), {}, self._count + 1
+        """In a picture of `width` by `depth`. All get their ids first, and then their texts as far as room is left.
+
+        Only an id that has no other place covers a small object.
+        """
+        room, captions, self._count = _Room(width, depth, height, subjects), {}, self._count + 1
         for subject in sorted(subjects, key=lambda subject: (subject.is_hidden, subject.id)):
             last = self._settled(subject)
-            if caption := room.take(subject, str(subject.id), last, None):
+            text = str(subject.id)
+            if caption := room.take(subject, text, last) or room.take(subject, text, last, SMALL_OBJECT):
                 captions[subject.id] = caption
         for short in list(captions.values()):
             subject, last = short.subject, self._settled(short.subject)
             if subject.text != short.text and (last is None or last.text != short.text):
                 room.mark(short.box, False)
-                captions[subject.id] = room.take(subject, subject.text, last, TOUCHING + 1) or short
+                captions[subject.id] = room.take(subject, subject.text, last, tries=TOUCHING + 1) or short
                 room.mark(captions[subject.id].box, True)
         self._last = captions
         return list(captions.values())
@@ -98,13 +105,20 @@ class Captioner:
 
 
 class _Room:
-    """The parts of a picture that captions have taken, on a coarse grid."""
+    """The parts of a picture that captions and small objects take, on a coarse grid."""
 
-    def __init__(self, width: int, depth: int, height: int) -> None:
+    def __init__(self, width: int, depth: int, height: int, subjects: list[Subject]) -> None:
         self.width, self.depth, self.height, self.cell = width, depth, height, max(height // 8, 1)
-        self._is_taken = np.zeros((depth // self.cell + 1, width // self.cell + 1), bool)
+        self._grid = np.zeros((depth // self.cell + 1, width // self.cell + 1), np.uint8)
+        rim = 2 * self.cell  # which a caption may share, as it touches its box
+        for x1, y1, x2, y2 in (subject.box for subject in subjects):
+            if y2 - y1 < SMALL * height:
+                self._cells([max(side, 1) for side in (x1 + rim, y1 + rim, x2 - rim, y2 - rim)])[:] = SMALL_OBJECT
 
-    def take(self, subject: Subject, text: str, last: Caption | None, tries: int | None) -> Caption | None:
+    def take(
+        self, subject: Subject, text: str, last: Caption | None, covers: int = 0, tries: int | None = None
+    ) -> Caption | None:
+        """The first of the subject's places, or its `last`, that holds nothing but what it `covers`."""
         (x1, y1, x2, y2), height, width = subject.box, self.height, text_width(text, self.height)
         if x2 < 0 or y2 < 0 or x1 >= self.width or y1 >= self.depth or width > self.width:
             return None
@@ -114,14 +128,15 @@ class _Room:
         for place in sorted(range(len(corners[:tries])), key=lambda place: not last or place != last.place):
             left = min(max(corners[place][0], 0), self.width - width)
             top = max(min(corners[place][1], self.depth - height), 0)
-            if not self._cells(box := (left, top, left + width, top + height)).any():
+            if self._cells(box := (left, top, left + width, top + height)).max() <= covers:
                 self.mark(box, True)
                 return Caption(subject, text, place, box)
         return None
 
     def mark(self, box: Box, is_taken: bool) -> None:
-        self._cells(box)[:] = is_taken
+        cells = self._cells(box)
+        cells[:] = cells & SMALL_OBJECT | CAPTION * is_taken
 
     def _cells(self, box: Box) -> np.ndarray:
         (x1, y1, x2, y2), cell = box, self.cell
-        return self._is_taken[y1 // cell : (y2 - 1) // cell + 1, x1 // cell : (x2 - 1) // cell + 1]
+        return self._grid[y1 // cell : (y2 - 1) // cell + 1, x1 // cell : (x2 - 1) // cell + 1]

@@ -32,9 +32,9 @@ class TrackPainter:
             self._has_map = tracks.distances is not None
         height, width = image.shape[:2]
         canvas = np.empty((height, width + self._has_map * min(width // 2, 3 * height // 2) * 4 // 5, 3), np.uint8)
-        picture, line = canvas[:, :width], max(round((width * height) ** 0.5 / 52), 14)
+        picture, line = canvas[:, :width], max(round((width * height) ** 0.5 / 58), 14)
         picture[:] = image
-        thickness = max(round(line / 12), 1)
+        thickness = max(round(line / 12), 1 + (min(width, height) >= 360))
 
         ids, boxes = tracks.ids.tolist(), to_pixels(tracks.bboxes).tolist()
         hidden = [False] * len(ids) if tracks.hidden is None else tracks.hidden.tolist()
