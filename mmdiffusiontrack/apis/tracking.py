@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from pathlib import Path
 from threading import Event
@@ -175,6 +175,8 @@ def track_frames(
     tracker.fps = fps
     has_classes = has_distances = False
     if detections is not None:
+        if tracker.names and 0 not in tracker.names and (detections.classes == NO_CLASS).all():  # all are the first
+            detections = replace(detections, classes=np.full(len(detections), min(tracker.names)))
         rows = np.column_stack([detections.bboxes, detections.scores])
         has_classes, has_distances = _has_classes(detections, tracker), bool(np.isfinite(detections.distances).any())
         only_class = detections.classes.max(initial=NO_CLASS)
