@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from mmdiffusiontrack.cues.distance_models import create_distance_estimator
     from mmdiffusiontrack.pipeline import Tracker
     from mmdiffusiontrack.structures import Tracks
+    from mmdiffusiontrack.visualization.drawing import TrackPainter
 
 __all__ = [
     "InputError",
+    "TrackPainter",
     "Tracker",
     "Tracks",
     "__version__",
@@ -28,6 +30,7 @@ _HOMES = {
     "create_tracker": "apis.creating",
     "track_video": "apis.videos",
     "create_distance_estimator": "cues.distance_models",
+    "TrackPainter": "visualization.drawing",
     "Tracker": "pipeline",
     "Tracks": "structures",
 }
