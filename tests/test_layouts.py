@@ -54,6 +54,14 @@ TABLES = {
         "frame,track_id,x_center,y_center,w,h,conf,cls",
         lambda f, i, x, y, w, h, s, c: (f, i, x + w / 2, y + h / 2, w, h, s, c),
     ),
+    "MOTChallenge's own": (
+        "<frame>,<id>,<bb_left>,<bb_top>,<bb_width>,<bb_height>,<conf>,<x>,<y>,<z>",
+        lambda *row: (*row, -1, -1),
+    ),
+    "longer names": (
+        "Frame,ID,bbox_x,bbox_y,bbox_w,bbox_h,predicted_class,det_score",
+        lambda *row: (*row[:6], row[7], row[6]),
+    ),
     "corners in MOT's places": (
         "frame,id,x1,y1,x2,y2,score,class",
         lambda f, i, x, y, w, h, s, c: (f, i, x, y, x + w, y + h, s, c),
@@ -79,6 +87,16 @@ def test_a_header_names_the_columns(tmp_path, layout, saving):
     header, cells = TABLES[layout]
     text = SAVINGS[saving](header + "\n" + text_of(cells(*row) for row in ROWS))
     assert_is_rows(read_tracks(save(tmp_path / "a.csv", text)))
+
+
+def test_columns_of_other_names_are_no_score_class_or_position(tmp_path):
+    path = save(tmp_path / "a.csv", "frame,id,x,y,w,h,area,age\n1,1,5,5,30,40,1200,2\n")
+    with pytest.warns(InputWarning, match="passed over its column 'age'"):
+        boxes = read_detections(path)
+    assert (boxes.scores.tolist(), boxes.classes.tolist()) == ([1], [NO_CLASS])
+    for names, distance in (("vx,vy,speed", np.nan), ("cam_x,cam_y,cam_z", 5)):
+        save(path, f"frame,id,left,top,w,h,conf,class,vis,{names}\n1,1,5,5,30,40,1,1,1,3,0,4\n")
+        np.testing.assert_equal(read_detections(path).distances, [distance])
 
 
 def test_named_frames_may_count_from_zero(tmp_path):
@@ -202,6 +220,7 @@ OTHER_LAYOUTS = {
     "by frame.json": json.dumps({"1": [[1, 2, 30, 40]]}),
     "times.csv": "time,x,y,w,h\n0.1,1,2,30,40\n",
     "points.csv": "frame,id,x,y,z,speed\n1,1,5,6,7,8\n",
+    "tensors.csv": "frame,x,y,w,h\nf1,tensor(1.),tensor(2.),tensor(30.),tensor(40.)\n",
     "voc.xml": "<annotation><object/></annotation>",
     "book.xlsx": "PK",
 }
@@ -218,6 +237,8 @@ def test_other_layouts_are_refused_with_those_that_we_read(tmp_path, name):
     [
         ("a.csv", "frame,x,y,w,h\n1,1,2,30,40\n2,1,2,wide,40\n", "line 3: 'wide' is not a number"),
         ("a.csv", "frame,x,y,w,h\n1,1,2,30,40\n2,1,2,30\n", "line 3: 4 columns"),
+        ("a.csv", "x,y,w,h,frame\n1,2,30,40,1\n#DIV/0!,2,30,40,2\n", "line 3: '#DIV/0!' is not a number"),
+        ("a.json", "// notes\n[]", "line 1: not valid JSON"),
         ("a.csv", "video,frame,x,y,w,h\na,1,1,2,30,40\nb,1,1,2,30,40\n", "several sequences"),
         ("a.json", '[{"image_id": 1, "bbox": [1, 2, 3]}]', "entry 1: the bbox .* is not four numbers"),
         ("a.json", '[{"image_id": 1,\n"bbox": [1, 2', "line 2: not valid JSON"),

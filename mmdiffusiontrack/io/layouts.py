@@ -1,11 +1,13 @@
 """Telling a file's layout from its content. Whatever it is, the boxes come out in MOT's columns."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mmdiffusiontrack.errors import InputWarning
 from mmdiffusiontrack.io.files import read_text
 from mmdiffusiontrack.io.named_columns import MOT_ORDER, BoxRows, FrameNumbers, box_roles, first_of, roles_of, rows_of
 from mmdiffusiontrack.io.ownership import BOXES_HEADER
@@ -34,7 +36,7 @@ def read_rows(path: Path, images: FrameNumbers | None = None) -> BoxRows:
 
             return read_cvat_boxes(path)
         text = read_text(path)
-        if JSON_START.match(text):
+        if JSON_START.match(text) or (path.suffix.lower() in (".json", ".jsonl") and text.strip()):
             from mmdiffusiontrack.io.json_boxes import read_json_boxes
 
             return read_json_boxes(path, text, images)
@@ -49,21 +51,33 @@ def _table_rows(table: TextTable, images: FrameNumbers | None) -> BoxRows:
     roles = roles_of(names)
     if not box_roles(roles) and len(roles) < max(len(names) / 2, 3):
         roles = {}  # a title, or a header in words that we do not know
+    last_title = next((title for title in table.titles[::-1] if not title.startswith("#")), None)
+    if not table.rows and last_title and not (roles and last_title == header):
+        raise LayoutError(f"{table.path} holds no rows of numbers.")
     if box_roles(roles) and not (_is_in_mot_order(roles) and table.starts_with_numbers):
         cells = table.cells(header, set(roles.values()))
         rows = rows_of(table.path, {role: cells[column] for role, column in roles.items()}, table.place, images)
         return replace(rows, first_frame=1) if header.startswith(BOXES_HEADER) else rows
     if not _is_in_mot_order(roles) or (not box_roles(roles) and roles.keys() & MOT_ORDER[2:6]):
         raise LayoutError(f"{table.path}: its header, {header.strip()[:80]!r}, does not name a box's four columns.")
-    if not table.rows and not roles and any(not title.startswith("#") for title in table.titles):
-        raise LayoutError(f"{table.path} holds no rows of numbers.")
     values = table.numbers(min_columns=6).values
     if not box_roles(roles):
         _refuse_lookalikes(table.path, values)
         return BoxRows(table.path, values, table.place)
-    if values.shape[1] > 6 and "score" not in roles and (np.abs(values[:, 6]) > 1).any():
-        values[:, 6] = 1  # whatever its unknown name means, it is no score
+    values = _without_strangers(table.path, values, names, roles)
     return BoxRows(table.path, values, table.place, first_of(values[:, 0]), has_classes="class" in roles)
+
+
+def _without_strangers(path: Path, values: np.ndarray, names: list[str], roles: dict[str, int]) -> np.ndarray:
+    """A header begins as MOT's does. What it goes on to call by other names is no score, class or position."""
+    if names[6:] and "score" not in roles and (np.abs(values[:, 6:7]) > 1).any():
+        values[:, 6] = 1
+    if names[7:] and "class" not in roles and names[7] != "x":
+        if (values[:, 7:8] % 1 == 0).all() and (values[:, 7:8] > 1).any():
+            message = f"{path}: passed over its column {names[7]!r}. If that holds the classes, head it class."
+            warnings.warn(message, InputWarning, stacklevel=2)
+        return values[:, :7]
+    return values[:, :9] if len(names) == 12 and "".join(name[-1:] for name in names[9:]) != "xyz" else values
 
 
 def _is_in_mot_order(roles: dict[str, int]) -> bool:

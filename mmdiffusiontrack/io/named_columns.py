@@ -30,8 +30,8 @@ _NAMES = {
     "centre_y": "cy yc ycenter ycentre centery centrey",
     "width": "width w",
     "height": "height h",
-    "score": "score confidence conf scores confidencescore detectionscore detconf probability prob notignored",
-    "class": "classid categoryid labelid clsid class cls category objectcategory label objectclass type",
+    "score": "score confidence conf scores probability prob notignored",
+    "class": "classid categoryid labelid clsid class cls category label type",
     "name": "classname categoryname labelname",
     "visibility": "visibility vis",
     "time": "time timestamp seconds",
@@ -66,6 +66,9 @@ def roles_of(names: Sequence[str]) -> dict[str, int]:
         spellings = [prefix + name for prefix in prefixes for name in known.split()]
         if name := next((name for name in spellings if name in names), None):
             roles[role] = names.index(name)
+    for role, ending in (("score", "(score|conf|confidence)$"), ("class", "(class|category|label|cls)(id)?$")):
+        if found := [c for c, name in enumerate(names) if re.search(ending, name) and c not in roles.values()]:
+            roles.setdefault(role, found[0])  # such as det_score
     if {"x0", "y0", "x1", "y1"} <= set(names) and "right" not in roles:
         roles |= dict(zip(_BOXES[0], map(names.index, ("x0", "y0", "x1", "y1")), strict=True))
     # Beside a column of class numbers, one of these holds their names.

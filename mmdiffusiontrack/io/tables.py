@@ -14,6 +14,7 @@ from mmdiffusiontrack.io.files import read_text
 _STARTS_WITH_NUMBER = re.compile(r"""[\s"']*[-+]?\.?\d[\d.eE+-]*["']?(?:[\s,;]|$)""")
 _TWO_NUMBERS = re.compile(r"""[\s,;]["']?[-+]?[\d.]+["']?[\s,;]+["']?[-+]?[\d.]+["']?(?:[\s,;]|$)""")
 _DECIMAL_COMMA = re.compile(r"(?<![1-9]),|\d\d,|,(?!\d{3}(?!\d))")  # unlike that of 1,055
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # unlike a spreadsheet's #DIV/0!
 _PADDING = " \t,;"
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 
@@ -50,7 +51,7 @@ class TextTable:
     def of(cls, path: Path, text: str | None = None) -> "TextTable":
         lines = (read_text(path) if text is None else text).splitlines()
         filled = [index for index, line in enumerate(lines) if line.strip('"' + _PADDING)]
-        kept = [index for index in filled if lines[index].lstrip()[0] != "#"]
+        kept = [index for index in filled if not _COMMENT.match(lines[index])]
         start = next((place for place, index in enumerate(kept) if is_data(lines[index])), len(kept))
         titles = [lines[index] for index in filled[: filled.index(kept[start]) if kept[start:] else None]]
         return cls(path, titles, [lines[index] for index in kept[start:]], np.array(kept[start:], int) + 1)
