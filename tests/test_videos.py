@@ -16,13 +16,14 @@ from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.io.video import VideoReader
 
 SCENERY = cv2.resize(np.random.default_rng(0).integers(0, 255, (40, 200, 3), np.uint8), (1000, 144))
+FAST = {".webm": {"deadline": "realtime"}}
 CODECS = {".mpg": "mpeg2video", ".wmv": "wmv2", ".webm": "libvpx", ".3gp": "h263", ".avi": "mpeg4", ".mjpeg": "mjpeg"}
 
 
 def encode(path, images=None, rate=30, aspect=None, **options):
     images = [SCENERY[:, 3 * step : 3 * step + 176].copy() for step in range(60)] if images is None else images
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(CODECS.get(path.suffix, "libx264"), rate, {"g": "10"})
+        stream = container.add_stream(CODECS.get(path.suffix, "libx264"), rate, {"g": "10"} | FAST.get(path.suffix, {}))
         codec = stream.codec_context
         codec.height, codec.width = images[0].shape[:2]
         codec.pix_fmt = "yuvj420p" if path.suffix == ".mjpeg" else "yuv420p"
@@ -35,7 +36,8 @@ def encode(path, images=None, rate=30, aspect=None, **options):
 
 
 @pytest.mark.parametrize("suffix", [".ts", ".m2ts", ".mpg", ".wmv", ".webm", ".flv", ".mkv", ".avi"])
-def test_damage_is_named_and_a_sound_file_is_not(tmp_path, suffix):
+def test_damage_is_named_and_a_sound_file_is_not(tmp_path, suffix, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
     path = encode(tmp_path / f"v{suffix}")
     content, junk = path.read_bytes(), np.random.default_rng(1).bytes(path.stat().st_size // 5)
     half, rest = content[: len(content) // 2 + 1], content[len(content) // 2 + 1 + len(junk) :]
@@ -48,20 +50,30 @@ def test_damage_is_named_and_a_sound_file_is_not(tmp_path, suffix):
                 list(VideoReader(path, every=0))
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi", ".flv"])
+@pytest.mark.filterwarnings("error::mmdiffusiontrack.errors.DamageWarning")
+def test_a_pause_is_no_damage(tmp_path, suffix):
+    assert len(list(VideoReader(save_video(tmp_path / f"v{suffix}", [0, 40, 80, 120, 2000, 2040, 2080])))) == 7
+
+
+def test_a_recording_that_states_no_length_is_not_taken_for_whole(tmp_path):
+    path = encode(tmp_path / "v.webm", live="1")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", DamageWarning)
+        with av.open(str(path)) as container:
+            largest = max(container.demux(), key=lambda packet: packet.size * (packet.pts or 0))
+        assert len(list(VideoReader(path))) == 60
+        path.write_bytes(path.read_bytes()[: largest.pos + largest.size // 2])
+        with pytest.raises(DamageWarning, match="cut short"):
+            list(VideoReader(path))
+
+
 def test_a_damaged_video_is_tracked_to_its_end_and_never_up_to_date(tmp_path, capsys):
     content = (path := encode(tmp_path / "v.ts")).read_bytes()
     path.write_bytes(content[: 188 * 100] + content[188 * 105 :])
+    detections = write_mot(tmp_path / "d.txt", walkers(9))
     for _ in range(2):
-        cli(
-            "track",
-            path,
-            "--detections",
-            write_mot(tmp_path / "d.txt", walkers(9)),
-            "--video",
-            "--json",
-            "--out",
-            tmp_path,
-        )
+        cli("track", path, "--detections", detections, "--video", "--json", "--out", tmp_path)
         assert "v.ts is damaged" in capsys.readouterr().err
     assert json_lines(tmp_path / "v.jsonl")[-1]["time"] == pytest.approx(59 / 30, abs=1e-3)
 
@@ -89,16 +101,7 @@ def test_drawing_changes_no_track_and_keeps_a_variable_rate(tmp_path):
     detections = write_mot(tmp_path / "d.txt", [[[stamp / 40, 9, stamp / 40 + 20, 50, 0.9]] for stamp in stamps])
     for out, options in (("plain", []), ("drawn", ["--video"])):
         cli(
-            "track",
-            video,
-            "--detections",
-            detections,
-            "--appearance",
-            "none",
-            "--json",
-            *options,
-            "--out",
-            tmp_path / out,
+            "track", video, "--detections", detections, "--appearance=none", "--json", *options, "--out", tmp_path / out
         )
     assert json_lines(tmp_path / "plain/v.jsonl") == json_lines(tmp_path / "drawn/v.jsonl")
     np.testing.assert_allclose([stamp for _, stamp in VideoReader(tmp_path / "drawn/v.mp4")], stamps / 1000)
@@ -145,12 +148,6 @@ def test_a_broken_video_stops_no_other(tmp_path, workers):
         write_mot(tmp_path / f"found/{encode(tmp_path / 'in' / name).stem}.txt", walkers(9))
     (tmp_path / "in/b.mp4").write_text("not a video")
     command = ("track", tmp_path / "in", "--detections", tmp_path / "found", "--appearance", "none")
-    refused(
-        r"1 of 3 sequences failed:\n  b: Cannot open .*b\.mp4",
-        *command,
-        "--workers",
-        workers,
-        "--out",
-        tmp_path / "out",
-    )
+    said = r"1 of 3 sequences failed:\n  b: Cannot open .*b\.mp4"
+    refused(said, *command, "--workers", workers, "--out", tmp_path / "out")
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.txt", "c.txt"]

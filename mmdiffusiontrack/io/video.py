@@ -17,8 +17,9 @@ from mmdiffusiontrack.io.limits import check_size, usable_cores
 from mmdiffusiontrack.io.ownership import VIDEO_COMMENT
 
 TICK = Fraction(1, 90_000)  # seconds
-# x264's fastest search, with the cheap tools that keep its files about as small as those of "veryfast".
+# x264's fastest search, with the cheap tools that keep its files small.
 ENCODING = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0:8x8dct=1:partitions=i8x8,i4x4"}
+MAX_DECODERS = 8  # threads. More would only hold frames in memory
 BT601 = 6  # FFmpeg's number for OpenCV's YUV. Untold, browsers take HD for BT.709
 
 
@@ -40,6 +41,7 @@ class VideoReader:
         except av.FFmpegError as error:
             raise InputError(f"Cannot open {source} as a video: {error.strerror}.") from None
         self._stream = stream = video_stream(self._container, source)
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", min(usable_cores(), MAX_DECODERS)
         self.fps = frame_rate(stream)
         # A fragmented MP4 counts only its first fragment.
         is_counted = stream.frames + 2 > (stream.duration or 0) * stream.time_base * (self.fps or 0)
@@ -71,7 +73,7 @@ def video_stream(container: Any, name: object) -> Any:
     if (decoder := stream.codec_context) is None:
         raise InputError(f"The video in {name} has a codec that FFmpeg cannot decode.")
     check_size(decoder.width, decoder.height, name)
-    decoder.thread_count = 1 if decoder.name == "h264" else usable_cores()  # with more, H.264 reports no damage
+    decoder.thread_count = 1  # on slices, threads would hide damage; on frames, they would delay a camera's
     return stream
 
 
