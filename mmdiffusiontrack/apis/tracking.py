@@ -153,7 +153,7 @@ def frames_of(detections: Boxes, fps: float, length: int | None = None) -> Itera
     """Each frame's number and time, up to `length`. Without one, the middle of a long empty run is left out."""
     numbers: Iterable[int] = range(1, (length or 0) + 1)
     if not length:
-        runs = pairwise([0, *np.unique(detections.frames).tolist()])
+        runs = pairwise([0, *dict.fromkeys(detections.frames.tolist())])
         numbers = chain.from_iterable(
             range(last + 1, next_ + 1)
             if next_ - last <= MAX_EMPTY_RUN
@@ -205,7 +205,7 @@ def track_frames(
 
 def _has_classes(detections: Boxes, tracker: Tracker) -> bool:
     """A column of nothing but 1 names no class, as many programs write that for any object."""
-    numbers = set(np.unique(detections.classes).tolist()) - {NO_CLASS}
+    numbers = set(detections.classes.tolist()) - {NO_CLASS}
     if 0 in numbers and tracker.names and 0 not in tracker.names:
         raise InputError("The detections count their classes from 0, but the names count from 1. Begin with 0=NAME.")
     return bool(numbers) and not (numbers == {1} and tracker.class_rules.needs_names and not tracker.names)

@@ -94,16 +94,20 @@ def _refuse_lookalikes(path: Path, values: np.ndarray) -> None:
     if not len(values):
         return
     frames, ids, corners, sizes = values[:, 0], values[:, 1], values[:, 2:4], values[:, 4:6]
-    if (ids % 1 != 0).mean() > 0.5:
+    if _mostly(ids % 1 != 0):
         raise LayoutError(f"{path}: its second column holds no ids.")
     # Sides this short, among pixels, are scores or classes.
-    is_flat = (np.median(sizes, 0) <= (1, 3)).any() and np.median(np.abs(values[:, 2:6]).max(1)) > 8
+    is_flat = _mostly((sizes <= (1, 3)).any(1) & (np.abs(values[:, 2:6]) > 8).any(1))
     if ids.max() > 1 and (is_flat or (values.shape[1] < 8 and _are_positions(frames, ids))):
         raise LayoutError(f"{path}: its second column seems to belong to the box, and not to hold ids.")
     spans = sizes - corners
-    moves_with_left = np.ptp(corners[:, 0]) > np.median(spans[:, 0]) and spans[:, 0].std() < sizes[:, 0].std() / 2
+    moves_with_left = _mostly(spans[:, 0] < np.ptp(corners[:, 0])) and spans[:, 0].std() < sizes[:, 0].std() / 2
     if len(values) >= 10 and (spans > 0).all() and moves_with_left:
         raise LayoutError(f"{path}: its fifth and sixth columns seem to be corners. If so, head them x2 and y2.")
+
+
+def _mostly(holds: np.ndarray) -> bool:
+    return bool(holds.mean() > 0.5)
 
 
 def _are_positions(frames: np.ndarray, ids: np.ndarray) -> bool:
