@@ -67,7 +67,7 @@ def _texts(tracks: Tracks) -> list[str]:
         texts = [f"{' '.join(name.split())[:LONGEST_NAME]} {text}" for name, text in zip(names, texts, strict=True)]
     if tracks.distances is not None and tracks.is_metric:
         for index in np.flatnonzero(tracks.distances > 0):
-            texts[index] += f", {tracks.distances[index]:.{int(tracks.distances[index] < 10)}f} m"
+            texts[index] += f", {tracks.distances[index]:.{int(tracks.distances[index] < 9.95)}f} m"
     return texts
 
 
