@@ -112,6 +112,15 @@ def test_a_rerun_knows_our_results_without_the_cache(desk, monkeypatch, capsys):
         assert "2 tracks in 12 frames" in capsys.readouterr().out
 
 
+def test_a_change_to_one_yolo_label_is_tracked_again(desk, capsys):
+    (desk / "labels").mkdir()
+    for score, said in ((0.9, "1 tracks"), (None, "up to date"), (0.01, "0 tracks")):
+        for frame in range(1, 13) if score else ():
+            (desk / f"labels/a_{frame}.txt").write_text(f"0 0.5 0.5 0.2 0.6 {score}\n")
+        cli("track", "a.avi", "--detections", "labels", *EVERYTHING, "--out", "out")
+        assert said in capsys.readouterr().out
+
+
 def test_a_video_of_the_first_release_is_ours(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast", "crf": "22"}, width=64, height=64)

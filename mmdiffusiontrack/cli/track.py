@@ -84,7 +84,7 @@ def _outcomes(job: "_Job", sources: list[Source]) -> Generator[tuple[str, str | 
     args = job.args
     if args.workers is not None and args.workers < 1:
         raise InputError(f"--workers must be at least 1, not {args.workers}.")
-    size = sum(source.detections.stat().st_size for source in sources if source.detections)
+    size = sum(path.stat().st_size for source in sources for path in source.files if path != source.video)
     if (workers := min(args.workers or min(usable_cores(), size // BYTES_PER_WORKER), len(sources))) > 1:
         if not args.detections:
             job.tracker.reset()  # any download or export happens once, here

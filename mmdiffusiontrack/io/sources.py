@@ -56,8 +56,9 @@ class Source:
 
     @property
     def files(self) -> list[Path]:
-        """Its video and its detections."""
-        return [path for path in (self.video, self.detections) if isinstance(path, Path)]
+        """Its video and its detections, which may be a file for each frame."""
+        paths = [path for path in (self.video, self.detections) if isinstance(path, Path)]
+        return [file for path in paths for file in (visible_entries(path) if path.is_dir() else [path])]
 
     def open(self, every: int = 1, patience: float = PATIENCE, stop: Event | None = None) -> tuple["Source", Frames]:
         """This source with what its frames tell, and those: None but for `every` n-th, and all None if that is 0.
