@@ -83,3 +83,12 @@ def test_the_video_is_one_that_browsers_play_in_its_true_colours(tmp_path):
         assert (codec.name, codec.profile, codec.pix_fmt) == ("h264", "High", "yuv420p")
     assert content.index(b"moov") < content.index(b"mdat")
     np.testing.assert_allclose(frame.to_ndarray(format="bgr24").mean((0, 1)), (40, 200, 90), atol=4)
+
+
+def test_a_live_video_plays_even_if_it_is_never_finished(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    with write_video(tmp_path / "v.mp4", 30, is_live=True) as video:
+        for index in range(20):
+            video.write(np.full((64, 64, 3), index, np.uint8), time=index / 2)
+        with av.open(str(tmp_path / "v.mp4.partial")) as container:
+            assert len(list(container.decode())) >= 16

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import xml.etree.ElementTree as xml
+from itertools import islice
 
 import av
 import numpy as np
@@ -75,6 +76,14 @@ def test_a_capture_outlasts_a_failing_model(tmp_path, monkeypatch):
     with Camera() as camera, pytest.raises(IndexError):
         cli("track", camera.url, "--detections", write_mot(tmp_path / "d.txt", walkers()), "--video", "--out", tmp_path)
     assert read_tracks(tmp_path / "stream.txt").last_frame == len(list(VideoReader(tmp_path / "stream.mp4"))) == 5
+
+
+def test_leaving_the_loop_finishes_a_capture(tmp_path):
+    with Camera() as camera:
+        frames = track_video(camera.url, detector=walker, appearance="none", out=tmp_path, formats="video")
+        assert len(list(islice(frames, 4))) == 4
+        del frames
+    assert read_tracks(tmp_path / "stream.txt").last_frame == len(list(VideoReader(tmp_path / "stream.mp4"))) == 4
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -19,6 +19,7 @@ from mmdiffusiontrack.io.ownership import VIDEO_COMMENT
 TICK = Fraction(1, 90_000)  # seconds
 # x264's fastest search, with the cheap tools that keep its files small.
 ENCODING = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0:8x8dct=1:partitions=i8x8,i4x4"}
+IN_FRAGMENTS = {"movflags": "+hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}  # of a second
 MAX_DECODERS = 8  # threads. More would only hold frames in memory
 BT601 = 6  # FFmpeg's number for OpenCV's YUV. Untold, browsers take HD for BT.709
 
@@ -139,7 +140,7 @@ class VideoWriter:
 @contextmanager
 def write_video(path: Path, fps: float, is_live: bool = False) -> Iterator[VideoWriter]:
     """An H.264 mp4 that browsers play. A live one is written in fragments, so that it outlasts even a crash."""
-    options = {"movflags": "+hybrid_fragmented+frag_keyframe" if is_live else "+faststart", "flush_packets": "1"}
+    options = IN_FRAGMENTS if is_live else {"movflags": "+faststart"}
     with whole_file(path) as partial, av.open(str(partial.absolute()), "w", "mp4", options) as container:
         container.metadata["comment"] = VIDEO_COMMENT
         writer = VideoWriter(container, fps)
