@@ -16,6 +16,7 @@ from conftest import fresh, walkers, write_mot
 from test_cli import cli, refused, save_video
 
 from mmdiffusiontrack import InputError, create_tracker, track_video
+from mmdiffusiontrack.detectors.libraries import FunctionDetector
 from mmdiffusiontrack.errors import InputWarning
 from mmdiffusiontrack.io.mot import read_tracks
 from mmdiffusiontrack.io.ownership import is_ours
@@ -171,6 +172,16 @@ def test_a_signal_stops_every_process_and_leaves_no_result_that_seems_whole(tmp_
             os.killpg(process.pid, signal.SIGKILL)
     assert (process.returncode, said) == (128 + stop, b"Interrupted.\n")
     assert {path.suffix for path in out.iterdir()} <= {".partial", ".lock"}
+
+
+def test_a_stop_does_not_wait_for_the_frames_read_ahead(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    detector, started = FunctionDetector(print), []
+    detector.may_skip, detector.prepare = True, lambda image, _: started.append(image) or time.sleep(0.2)
+    frames = detector.looking_ahead((number, number / 30) for number in range(99))
+    next(frames)
+    frames.close()
+    assert len(started) < 9  # of 18
 
 
 @pytest.mark.parametrize(

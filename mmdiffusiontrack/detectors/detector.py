@@ -79,7 +79,8 @@ class Detector(ABC):
         Each core takes a frame of its own, which is faster than all sharing each, and hides the other work.
         """
         count = min(usable_cores(), MAX_THREADS)
-        with ThreadPoolExecutor(count) as pool:
+        pool = ThreadPoolExecutor(count)
+        try:
             started = (
                 (image, time, None if index % every else pool.submit(self.plan(image, time), True))
                 for index, (image, time) in enumerate(frames)
@@ -89,6 +90,8 @@ class Detector(ABC):
                 image, time, work = queue.popleft()
                 yield image, time, work and work.result()
                 queue.extend(islice(started, 1))
+        finally:
+            pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for the whole queue
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, min_score: float, iou: float) -> np.ndarray:
