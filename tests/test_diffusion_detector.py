@@ -89,3 +89,38 @@ def test_wrong_settings_are_named():
     ]:
         with pytest.raises(InputError, match=cause):
             scripted(**settings)
+
+
+GEARS = [(200, 0.0), (400, 0.09)]
+
+
+@pytest.mark.parametrize(("side", "canvas", "detected"), [(200, 150, 12), (60, 300, 4)])
+def test_small_objects_get_more_pixels_and_fewer_detections(side, canvas, detected):
+    tracker, sizes = scripted(gears=GEARS), []
+    tracker.detector.encoder.show(np.array([0, 0, side, side]) * 2 * 300 / 800)  # as the survey's canvas shows it
+    prepare = tracker.detector.prepare
+    tracker.detector.prepare = lambda *inputs, size: sizes.append(size[0]) or prepare(*inputs, size=size)
+    counts = [len(tracker.update(frame=IMAGE, time=index / 30)) for index in range(12)]
+    assert sizes[0] == 300 and sizes[-detected:] == [canvas] * detected and len(sizes) <= detected + 1
+    assert counts[4:] == [1] * 8  # the frames in between are predicted
+
+
+def test_a_size_or_a_stride_of_the_users_overrides_the_gears():
+    assert not scripted(gears=GEARS, detect_every=1).detector.may_skip
+    detector = DiffusionDetector(Script(), Script(), (400, 400), {}, dict(gears=GEARS)).resized(640)
+    assert create_tracker(detector=detector).detector.gears == [] and detector.size == (640, 640)
+    with pytest.raises(InputError, match="pairs of a size"):
+        scripted(gears=[768])
+
+
+@pytest.mark.parametrize(("links", "left_id"), [(True, 2), (False, 1)])
+def test_the_heads_links_follow_two_objects_that_swap_places(links, left_id):
+    tracker, boxes = scripted(links=links), np.array([[100, 100, 140, 200], [115, 100, 155, 200]], np.float32)
+    script = tracker.detector.encoder
+    script.show(2 * boxes)
+    for index in range(9):
+        order = [1, 0] if index == 8 else [0, 1]
+        outputs = np.stack([boxes[order], boxes], 1), np.full((2, 2, 1), 0.9), np.ones(2), np.eye(2)[order]
+        script.denoise = lambda _, outputs=outputs: outputs
+        tracks = tracker.update(frame=IMAGE, time=index / 5)
+    assert tracks.ids[tracks.bboxes[:, 0].argmin()] == left_id

@@ -14,7 +14,7 @@ from pathlib import Path
 MODULES = {
     "boxes": ("commands", "trackers", "wrappers", "lengths", "offline"),
     "frames": ("media", "models", "videos"),
-    "detectors": ("overhead", "skipping", "appearance"),
+    "detectors": ("rival", "overhead", "skipping", "appearance"),
     "networks": ("paper", "precision", "distance", "tools"),
 }
 PARTS = {part: module for module, parts in MODULES.items() for part in parts}

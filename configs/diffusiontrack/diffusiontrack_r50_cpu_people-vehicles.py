@@ -3,7 +3,7 @@ _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 data_root = _base_.data_root
 classes = ["person", "car", "truck", "bus", "motorcycle", "bicycle"]
-max_iters = 11000
+max_iters = 8000
 train_size = (416, 352)
 
 model = dict(
@@ -82,8 +82,8 @@ train_sets = [
         (objects, 1, (512, 448), (0.4, 1.2)),
     ]
 ]
-train_dataloader = dict(batch_size=12, dataset=dict(datasets=train_sets))
+train_dataloader = dict(batch_size=8, dataset=dict(datasets=train_sets))
 _base_.test_dataloader.dataset.metainfo = dict(classes=["person"])
 test_dataloader = _base_.test_dataloader
 
-train_cfg = dict(max_iters=max_iters, batch_size=32, capacity=1200)
+train_cfg = dict(max_iters=max_iters, batch_size=24, capacity=1000)

@@ -11,17 +11,22 @@ from mmdiffusiontrack import Tracker, create_tracker
 from mmdiffusiontrack.registry import MODELS
 
 # isort: split
+import cv2
 import numpy as np
 import torch
 from mmdet.apis import inference_detector, init_detector
 from mmengine import Config, init_default_scope
 
 from mmdiffusiontrack.apis.tracking import SequenceRun
+from mmdiffusiontrack.clock import Clock
 from mmdiffusiontrack.io.images import read_image
-from mmdiffusiontrack.io.mot import read_detections
+from mmdiffusiontrack.io.mot import Boxes, read_detections
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.sources import find_sources
+from mmdiffusiontrack.io.video import write_video
 from mmdiffusiontrack.runtime.tracing import to_onnx
+from mmdiffusiontrack.structures import Frame
+from timing.boxes import BotSort
 from timing.frames import write_clip
 from timing.measure import crowd, in_turns, report, seconds
 
@@ -52,6 +57,24 @@ class _WithBoxes:
         return found
 
 
+def _yolox_nano(scratch: Path) -> tuple[Path, Path, Path]:
+    """The config, the checkpoint and the ONNX file of one with random weights, which find nothing."""
+    init_default_scope("mmdet")
+    config, weights, graph = (scratch / f"nano.{suffix}" for suffix in ("py", "pth", "onnx"))
+    config.write_text("_base_ = 'mmdet::yolox/yolox_nano_8xb8-300e_coco.py'")
+    model = MODELS.build(Config.fromfile(config).model).eval()
+    for objectness in model.bbox_head.multi_level_conv_obj:
+        objectness.bias.data.fill_(-5)
+    torch.save({"state_dict": model.state_dict()}, weights)
+    example = {"images": torch.zeros(1, 3, 640, 640)}
+    graph.write_bytes(to_onnx(_yolox_output, model, example, ["output"], {}).SerializeToString())
+    return config, weights, graph
+
+
+def _rows_by_frame(found: Boxes, count: int) -> list[np.ndarray]:
+    return [np.column_stack([found.bboxes, found.scores])[part] for part in found.slices(np.arange(count) + 1)]
+
+
 def _per_frame(action: Callable[[np.ndarray], Any], images: list[np.ndarray]) -> float:
     start = time.perf_counter()
     for image in images:
@@ -63,8 +86,7 @@ def overhead(args: argparse.Namespace) -> None:
     """a 1080p frame through `update`, beside the detector alone"""
     sequence = find_sequences(args.data / "MOT17/val_half_frames")[-1]
     images = [read_image(path) for path in sequence.images[:FRAMES]]
-    found = read_detections(args.data / f"detections/MOT17-val_half/{sequence.name}.txt")
-    boxes = [np.column_stack([found.bboxes, found.scores])[part] for part in found.slices(np.arange(FRAMES) + 1)]
+    boxes = _rows_by_frame(read_detections(args.data / f"detections/MOT17-val_half/{sequence.name}.txt"), FRAMES)
 
     def compare(title: str, tracker: Tracker, alone: Callable[[np.ndarray], Any], count: int = FRAMES) -> None:
         through_update = partial(_per_frame, lambda image: tracker.update(frame=image), images[:count])
@@ -76,18 +98,10 @@ def overhead(args: argparse.Namespace) -> None:
         tracker.detector = _WithBoxes(tracker.detector, boxes)
         return tracker
 
-    init_default_scope("mmdet")
-    config, weights, graph = (args.scratch / f"nano.{suffix}" for suffix in ("py", "pth", "onnx"))
-    config.write_text("_base_ = 'mmdet::yolox/yolox_nano_8xb8-300e_coco.py'")
-    model = MODELS.build(Config.fromfile(config).model).eval()
-    for objectness in model.bbox_head.multi_level_conv_obj:
-        objectness.bias.data.fill_(-5)
-    torch.save({"state_dict": model.state_dict()}, weights)
+    config, weights, graph = _yolox_nano(args.scratch)
     theirs = init_detector(str(config), str(weights), device="cpu")
     compare("mmdet's YOLOX-nano", with_boxes(detector=config, checkpoint=weights), partial(inference_detector, theirs))
 
-    example = {"images": torch.zeros(1, 3, 640, 640)}
-    graph.write_bytes(to_onnx(_yolox_output, model, example, ["output"], {}).SerializeToString())
     for looks in ("none", "embedder"):
         tracker = with_boxes(detector=graph, appearance=looks)
         compare(f"YOLOX-nano as ONNX at 640 pixels, appearance {looks}", tracker, tracker.detector.prepare)
@@ -100,6 +114,40 @@ def overhead(args: argparse.Namespace) -> None:
         part.processor.post_process_object_detection(outputs, 0.05, [image.shape[:2]])
 
     compare("transformers' DETR, at 640 pixels", tracker, detr, 6)
+
+
+def rival(args: argparse.Namespace) -> None:
+    """our models from a 1080p video of MOT17-02 to tracks, beside YOLOX-nano with BoT-SORT; and a frame's delay"""
+    sequence = next(found for found in find_sequences(args.data / "unseen_frames") if "-02" in found.name)
+    count, nano = len(sequence.images), read_detections(args.data / f"suite/people-nano/{sequence.name}/det/det.txt")
+    with write_video(path := args.scratch / "square.mp4", sequence.fps or 30) as video:
+        for image in sequence.images:
+            video.write(read_image(image))
+    boxes = _rows_by_frame(nano, count)
+    detector: Any = create_tracker(detector=_yolox_nano(args.scratch)[2], device="cpu").detector
+
+    def peer() -> float:
+        start, tracker, capture = time.perf_counter(), BotSort(), cv2.VideoCapture(str(path))
+        for rows in boxes:
+            image = capture.read()[1]
+            detector(Frame(Clock(), image, prepared=detector.prepare(image)), None)
+            tracker.update(BotSort.prepare(rows))
+        return (time.perf_counter() - start) / count
+
+    def ours(tracker: Tracker) -> float:
+        start = time.perf_counter()
+        _to_tracks(tracker, path)
+        return (time.perf_counter() - start) / count
+
+    images = [read_image(image) for image in sequence.images[:60]]
+    for name in ("diffusiontrack", "diffusiontrack-fast"):
+        tracker = create_tracker(name, device="cpu")
+        taken, theirs = in_turns(partial(ours, tracker), peer, rounds=3)
+        report(f"`{name}`, a frame", taken, "YOLOX-nano and BoT-SORT", theirs)
+        tracker.reset()
+        delays = [_per_frame(lambda image, own=tracker: own.update(frame=image), [image]) for image in images]  # type: ignore[misc]
+        report(f"`{name}` through `update`, the mean delay", float(np.mean(delays)))
+        report(f"`{name}` through `update`, the longest after the first", max(delays[1:]))
 
 
 def skipping(args: argparse.Namespace) -> None:
