@@ -34,9 +34,10 @@ class CompletedDataset(ClipDataset):
 
     Args:
         dataset: A `MOTVideoDataset` or a `KittiVideoDataset`.
-        store: A JSON file for the detector's boxes, which is written on first use.
+        store: A JSON file for the detector's boxes, which is written on first use. With None, no detector runs.
         renamed: Our class for each of the dataset's that has another name.
         labelled: The classes of which the dataset labels every object.
+        stride: Only every n-th frame is used.
         max_seconds: Between the two frames of a pair. Short gaps are the more common.
         scale: The longer and the shorter side that images are fitted to for the detector.
     """
@@ -44,15 +45,16 @@ class CompletedDataset(ClipDataset):
     def __init__(
         self,
         dataset: dict[str, Any],
-        store: str,
+        store: str | None,
         renamed: Mapping[str, str] | None = None,
         labelled: Sequence[str] = (),
+        stride: int = 1,
         max_seconds: float = 1.0,
         scale: tuple[int, int] = (1248, 544),
         **options: Any,
     ) -> None:
         self.source, self.store, self.renamed, self.labelled = dataset, store, renamed or {}, labelled
-        self.max_seconds, self.scale = max_seconds, scale
+        self.stride, self.max_seconds, self.scale = stride, max_seconds, scale
         super().__init__(**options)
 
     def clip_positions(self, position: int, video: list[Frame]) -> list[int]:
@@ -66,10 +68,10 @@ class CompletedDataset(ClipDataset):
         source = DATASETS.build(self.source)
         self._labels = {kind_of(name): label for label, name in enumerate(self._metainfo["classes"])}
         own = [self._labels.get(kind_of(self.renamed.get(name, name)), UNKNOWN) for name in source.metainfo["classes"]]
-        videos = source.videos
+        videos = [video[:: self.stride] for video in source.videos]
         detected = iter(self._detected([frame["img_path"] for video in videos for frame in video]))
         for video in videos:
-            fps = video[0]["fps"] or DEFAULT_FPS
+            fps = (video[0]["fps"] or DEFAULT_FPS) / self.stride
             tracker = assemble(None, fps, appearance="none") if len(video) > 1 else None
             for frame in video:
                 known = [
@@ -105,6 +107,8 @@ class CompletedDataset(ClipDataset):
 
     def _detected(self, paths: list[str]) -> list[list[list[Any]]]:
         """For each image, rows of x1 y1 x2 y2, the score and the class's name."""
+        if self.store is None:
+            return [[] for _ in paths]
         store = Path(self.data_root or "") / self.store
         keys = [sha256(Path(path).read_bytes()).hexdigest()[:20] for path in paths]  # so that the data may move
         found = json.loads(store.read_text()) if store.is_file() else {}

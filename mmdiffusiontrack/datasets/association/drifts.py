@@ -1,11 +1,13 @@
 """Random numbers and random processes for the simulators."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy.signal import lfilter
 
 from mmdiffusiontrack.io.mot import Boxes
 
-Random = np.random.Generator
+Random: TypeAlias = np.random.Generator
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:
