@@ -14,6 +14,7 @@ from mmdiffusiontrack.pipeline import Tracker
 from mmdiffusiontrack.trackers.class_rules import ClassRules
 from mmdiffusiontrack.trackers.coasting import Coaster, CoastingSettings
 from mmdiffusiontrack.trackers.linker import GivenIds, Linker
+from mmdiffusiontrack.trackers.locator import Locator
 from mmdiffusiontrack.trackers.recogniser import Recogniser
 from mmdiffusiontrack.trackers.trackflow.flow_linker import FlowLinker
 
@@ -65,7 +66,7 @@ def assemble(
     appearance, colours = options.pop("appearance", None), options.pop("colours", None)
     every, is_offline = options.pop("detect_every", None), options.pop("offline", False)
     names = as_names(options.pop("class_names", None)) or (detector.names if detector else {})
-    cues = _distance_cues(options, device, engine)
+    cues, locator = _distance_parts(options, device, engine)
     rules = ClassRules(classes, groups, needs_names=bool(cues))
     if names:
         labels_of([name for name in rules.wanted if isinstance(name, str)], list(names.values()))  # a misspelt one
@@ -88,9 +89,8 @@ def assemble(
         usual = "colours" if weights == "trackflow-open" else "embedder"  # which is not for commercial use
         cues.append(AppearanceCue(usual if appearance in (None, True) else appearance, not is_asked_for, device))
     recogniser = Recogniser() if is_asked_for or is_weighed else None
-    return Tracker(
-        linker, fps, detector, cues, coaster, rules, names, recogniser, 1 if every is None else every, is_offline
-    )
+    every = 1 if every is None else every
+    return Tracker(linker, fps, detector, cues, coaster, rules, names, recogniser, every, is_offline, locator)
 
 
 def _linker(options: dict[str, Any], given: dict[str, Any], is_offline: bool, *parts: Any) -> tuple[Linker, Any]:
@@ -116,12 +116,15 @@ def _linker(options: dict[str, Any], given: dict[str, Any], is_offline: bool, *p
     return (Witness if is_offline else FlowLinker)(**config), config.get("weights")
 
 
-def _distance_cues(options: dict[str, Any], device: str | None, engine: str | None) -> list[Cue]:
+def _distance_parts(
+    options: dict[str, Any], device: str | None, engine: str | None
+) -> tuple[list[Cue], Locator | None]:
     """Takes its own of `options`."""
     model, intrinsics, view = (options.pop(name, None) for name in ("distances", "intrinsics", "field_of_view"))
     if not model and intrinsics is None and view is None:
-        return []
+        return [], None
     from mmdiffusiontrack.cues.distance_models import create_distance_estimator
 
     model = model if isinstance(model, str | Path | dict) else "distsynth"
-    return [create_distance_estimator(model, intrinsics, view, device=device, engine=engine)]
+    estimator = create_distance_estimator(model, intrinsics, view, device=device, engine=engine)
+    return [estimator], Locator(estimator.camera)

@@ -18,6 +18,7 @@ from mmdiffusiontrack.trackers.class_rules import ClassRules
 from mmdiffusiontrack.trackers.coasting import Coaster
 from mmdiffusiontrack.trackers.extrapolation import Extrapolator
 from mmdiffusiontrack.trackers.linker import Linker
+from mmdiffusiontrack.trackers.locator import Locator
 from mmdiffusiontrack.trackers.recogniser import Recogniser
 
 NOT_GIVEN: Any = object()  # unlike None, which is a frame in which nothing was detected
@@ -42,6 +43,7 @@ class Tracker:
         recogniser: Recogniser | None = None,
         detect_every: int = 1,
         offline: bool = False,
+        locator: Locator | None = None,
     ) -> None:
         if not isinstance(detect_every, int | np.integer) or detect_every < 1:
             raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}.")
@@ -49,7 +51,7 @@ class Tracker:
         self.fps, self.class_rules, self.names = check_fps(fps), class_rules or ClassRules(), names or {}
         self.recogniser, self.detect_every = recogniser, int(detect_every)
         self.extrapolator = Extrapolator() if detect_every > 1 or (detector and detector.may_skip) else None
-        self.journal = Journal() if offline else None
+        self.journal, self.locator = Journal() if offline else None, locator
         self.needs_frames = bool(detector or linker.needs_images or any(not cue.is_optional for cue in cues))
         self.reset()
 
@@ -59,7 +61,7 @@ class Tracker:
         self.clock, self._check, self._count = Clock(), DetectionChecker(), 0
         self.best_scores: dict[int, float] = {}  # the detector's, by label, to explain a run without tracks
         parts = self.class_rules, self.linker, self.recogniser, self.coaster, self.extrapolator, self.journal
-        for part in (self.detector, *self.cues, *parts):
+        for part in (self.detector, *self.cues, *parts, self.locator):
             if part is not None:
                 part.reset()
 
@@ -72,6 +74,8 @@ class Tracker:
         if self.journal is None:
             raise InputError("finish() is for a tracker that was created with offline=True.")
         results, size = self.journal.tracks(self.linker), self._size
+        if self.locator:
+            self.locator.in_hindsight(results, size, self.journal.are_seen)
         self.reset()
         return [self._clipped(tracks, size) for tracks in results]
 
@@ -88,6 +92,7 @@ class Tracker:
         frame: Any = None,
         time: float | None = None,
         *,
+        deviations: Any = None,
         embeddings: Any = None,
         cues: dict[str, Any] | None = None,
         camera_motion: Any = None,
@@ -104,6 +109,7 @@ class Tracker:
             distances: (N,) from the camera, in any one unit; NaN where unknown.
             frame: The image, (H, W, 3) BGR.
             time: In seconds. By default, 1 / fps after the last call.
+            deviations: (N,) the standard deviations of `distances`, by which they are weighed.
             embeddings: (N, D) appearance features.
             cues: (N,) numbers for each further cue that the weights were fitted with.
             camera_motion: (2, 3) affine map from the last frame's pixels to this one's.
@@ -120,6 +126,8 @@ class Tracker:
         given = {name: values for name, values in cues.items() if values is not None} if cues else {}
         if distances is not None:
             given["distance"] = distances
+        elif deviations is not None:
+            raise InputError("deviations are those of distances, so give both.")
         if embeddings is not None:
             given["appearance"] = embeddings
         if self.detector is None:
@@ -131,6 +139,8 @@ class Tracker:
             found = as_detections(None if detections is NOT_GIVEN else detections, labels, self.names)
             for name, values in given.items():
                 found.cues[name] = per_detection(values, len(found.rows), name, 2 if name == "appearance" else 1)
+            if deviations is not None:
+                found.deviations = per_detection(deviations, len(found.rows), "deviations")
             return self._track(view, found)
         if frame is None or given or not (detections is NOT_GIVEN or detections is None):
             raise InputError("This model finds the objects itself. Call update(frame=image), with no detections.")
@@ -146,7 +156,10 @@ class Tracker:
 
     def _predicted(self, time: float, camera_motion: np.ndarray | None) -> Tracks:
         assert self.extrapolator is not None
-        return self._reported(self.extrapolator.predict(time, camera_motion), self._size)
+        tracks = self.extrapolator.predict(time, camera_motion)
+        if self.locator:
+            self.locator.follow(tracks, self._size, is_measured=False)
+        return self._reported(tracks, self._size)
 
     def _view(self, image: Any, time: float, camera_motion: np.ndarray | None) -> Frame:
         frame = Frame(self.clock.at(time, self.fps / self.detect_every), None, self.image_size, camera_motion)
@@ -193,12 +206,17 @@ class Tracker:
         if "distance" in found.cues:
             indices, tracks.is_metric = tracks.detection_indices, found.is_metric
             tracks.distances = np.append(found.cues["distance"], np.nan)[indices]  # a hidden object has none
-            tracks.deviations = None if found.deviations is None else np.append(found.deviations, np.nan)[indices]
+            tracks.deviations, tracks.heights = (
+                None if values is None else np.append(values, np.nan)[indices]
+                for values in (found.deviations, found.heights)
+            )
         if self.detector:
             tracks.detection_indices = np.full(len(tracks), -1)
         elif is_subset:
             tracks.detection_indices = kept[tracks.detection_indices]
         tracks.time, tracks.names = frame.clock.time, found.names
+        if self.locator:
+            self.locator.follow(tracks, frame.size)
         if self.extrapolator:
             self.extrapolator.observe(tracks)
         return self._reported(tracks, frame.size)

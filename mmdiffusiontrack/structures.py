@@ -31,6 +31,7 @@ class Detections:
     cues: dict[str, np.ndarray]  # (N,) each, or (N, D) for "appearance"
     is_labelled: bool = True  # if not, all labels are 0
     deviations: np.ndarray | None = None  # (N,) of the cue "distance"
+    heights: np.ndarray | None = None  # (N,) of the objects themselves, estimated along with that cue
     is_metric: bool = True
     ids: np.ndarray | None = None  # (N,) from a model that links its own boxes
     cover: np.ndarray | None = None  # (N,) kept by `cover_of`
@@ -38,6 +39,8 @@ class Detections:
     def take(self, indices: np.ndarray) -> "Detections":
         cues = {name: values[indices] for name, values in self.cues.items()}
         taken = Detections(self.rows.take(indices, 0), self.labels[indices], self.names, cues, self.is_labelled)
+        if self.deviations is not None:
+            taken.deviations = self.deviations[indices]
         return taken if self.ids is None else replace(taken, ids=self.ids[indices])
 
 
@@ -52,6 +55,10 @@ class Tracks:
     detection_indices: np.ndarray  # (N,) rows of the input; -1 for a box that is not one of them
     distances: np.ndarray | None = field(default=None, kw_only=True)  # (N,) if given or estimated
     deviations: np.ndarray | None = field(default=None, kw_only=True)  # (N,) of estimated distances
+    heights: np.ndarray | None = field(default=None, kw_only=True)  # (N,) of the objects themselves, in metres
+    # (N, 3) each, if the camera is known: x to its right, y down and z ahead, in metres and in metres a second.
+    positions: np.ndarray | None = field(default=None, kw_only=True)
+    velocities: np.ndarray | None = field(default=None, kw_only=True)  # NaN at an object's first sighting
     is_metric: bool = field(default=True, kw_only=True)  # if False, only the ratios of the distances hold
     hidden: np.ndarray | None = field(default=None, kw_only=True)  # (N,) reported though not detected; None if none are
     time: float = field(default=0.0, kw_only=True)  # seconds
@@ -68,9 +75,10 @@ class Tracks:
         return np.array([self.names.get(label, str(label)) for label in self.labels.tolist()], str)
 
     def to_supervision(self) -> Any:
-        """As `supervision.Detections`, whose `data` holds any `class_name` and `distance`."""
+        """As `supervision.Detections`, whose `data` holds any `class_name`, `distance`, `position` and `velocity`."""
         from supervision import Detections as Theirs
 
         columns = {"class_name": self.class_names, "distance": self.distances}
+        columns |= {"position": self.positions, "velocity": self.velocities}
         data: Any = {name: values for name, values in columns.items() if values is not None}
         return Theirs(self.bboxes, confidence=self.scores, class_id=self.labels, tracker_id=self.ids, data=data)

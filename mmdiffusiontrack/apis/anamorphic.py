@@ -48,12 +48,13 @@ def widened_frames(
 def widened_tracker(tracker: Tracker, factor: float) -> Iterator[None]:
     """For as long as the block lasts, what the tracker was told in pixels is widened too."""
     size = tracker.image_size
-    cameras = {index: cue.camera for index, cue in enumerate(tracker.cues) if hasattr(cue, "camera")}
+    camera = tracker.locator and tracker.locator.camera
 
     def tell(factor: float) -> None:
         tracker.image_size = size and (size[0] * factor, size[1])
-        for index, camera in cameras.items():
-            tracker.cues[index].camera = widened_camera(camera, factor)  # type: ignore[attr-defined]
+        for part in (*tracker.cues, tracker.locator):
+            if camera and hasattr(part, "camera"):
+                part.camera = widened_camera(camera, factor)  # type: ignore[union-attr]
 
     tell(factor)
     try:

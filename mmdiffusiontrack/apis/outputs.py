@@ -13,6 +13,7 @@ from mmdiffusiontrack.apis.tracking import TrackedFrame, collect
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.mot import NO_CLASS, decimals_for, format_boxes
+from mmdiffusiontrack.io.ownership import MOTION_COLUMNS
 from mmdiffusiontrack.io.sources import Source
 from mmdiffusiontrack.structures import Tracks
 from mmdiffusiontrack.trackers.gaps import fill_gaps
@@ -37,12 +38,44 @@ def _printable(name: str) -> str:
 def range_columns(tracks: Tracks) -> dict[str, list[float | None]]:
     """Any distances and deviations, by the names that say whether they are in metres."""
     return {
-        key if tracks.is_metric else f"relative_{key}": [
-            round(v, 3) if math.isfinite(v) else None for v in values.tolist()
-        ]
+        key if tracks.is_metric else f"relative_{key}": _rounded(values.tolist())
         for key, values in (("distance", tracks.distances), ("deviation", tracks.deviations))
         if values is not None
     }
+
+
+def motion_columns(tracks: Tracks) -> dict[str, list[float | None]]:
+    """Any positions and velocities, an axis to a column."""
+    if tracks.positions is None or tracks.velocities is None:
+        return {}
+    columns = [*tracks.positions.T.tolist(), *tracks.velocities.T.tolist()]
+    return dict(zip(MOTION_COLUMNS, map(_rounded, columns), strict=True))
+
+
+def motion_texts(tracks: Tracks) -> list[list[str]]:
+    """Each track's MOTION_COLUMNS, empty where unknown; or none of them, without positions."""
+    rows = zip(*motion_columns(tracks).values(), strict=True)
+    return [["" if value is None else f"{value:.3f}" for value in row] for row in rows] or [[]] * len(tracks)
+
+
+def _rounded(values: list[float]) -> list[float | None]:
+    return [round(value, 3) if math.isfinite(value) else None for value in values]
+
+
+def _mot_text(frames: list[TrackedFrame], fill_gap_frames: float) -> str:
+    """With positions, it has MOTSynth's twelve columns."""
+    boxes = fill_gaps(collect(frames), fill_gap_frames) if fill_gap_frames else collect(frames)
+    if all(frame.tracks.positions is None for frame in frames):
+        return format_boxes(boxes)
+    places = {
+        (frame.number, track_id): "{:.3f},{:.3f},{:.3f}".format(*position)
+        for frame in frames
+        if frame.tracks.positions is not None
+        for track_id, position in zip(frame.tracks.ids.tolist(), frame.tracks.positions.tolist(), strict=True)
+        if math.isfinite(position[2])
+    }
+    rows = zip(format_boxes(boxes).splitlines(), boxes.frames.tolist(), boxes.ids.tolist(), strict=True)
+    return "".join(f"{line.removesuffix('-1')}{places.get((number, key), '-1,-1,-1')}\n" for line, number, key in rows)
 
 
 @contextmanager
@@ -54,11 +87,11 @@ def mot_writer(path: Path, fill_gap_frames: float = 0) -> Iterator[Writer]:
         def write(frame: TrackedFrame) -> None:
             waiting.append(frame if frame.image is None else frame._replace(image=None))
             if not fill_gap_frames and (frame.image is not None or len(waiting) == FRAMES_PER_WRITE):
-                print(format_boxes(collect(waiting)), end="", file=file, flush=True)
+                print(_mot_text(waiting, 0), end="", file=file, flush=True)
                 waiting.clear()
 
         yield write
-        file.write(format_boxes(fill_gaps(collect(waiting), fill_gap_frames)))
+        file.write(_mot_text(waiting, fill_gap_frames))
 
 
 @contextmanager
@@ -74,6 +107,7 @@ def json_writer(path: Path) -> Iterator[Writer]:
                 "score": tracks.scores.round(4).tolist(),
                 "class": (frame.classes if (names := tracks.class_names) is None else names).tolist(),
                 **range_columns(tracks),
+                **motion_columns(tracks),
             }
             objects = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
             print(

@@ -1,7 +1,7 @@
 """Results as CSV: a row for each box, and a row for each track."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmdiffusiontrack.apis.outputs import Writer, class_texts, range_columns
+from mmdiffusiontrack.apis.outputs import Writer, class_texts, motion_columns, motion_texts, range_columns
 from mmdiffusiontrack.apis.tracking import TrackedFrame
 from mmdiffusiontrack.io.files import whole_file
 from mmdiffusiontrack.io.mot import decimals_for
-from mmdiffusiontrack.io.ownership import BOXES_HEADER, TRACKS_HEADER
+from mmdiffusiontrack.io.ownership import BOXES_HEADER, MOTION_COLUMNS, TRACKS_HEADER
 
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel garbles all but ASCII
 
@@ -39,7 +39,7 @@ def csv_writer(path: Path) -> Iterator[Writer]:
             tracks, texts = frame.tracks, class_texts(frame)
             if not len(tracks):
                 return
-            columns = range_columns(tracks)
+            columns = range_columns(tracks) | motion_columns(tracks)
             if ranges is None:
                 ranges = list(columns)
                 print(_mark([*texts, *(tracks.names or {}).values()]) + BOXES_HEADER, *ranges, sep=",", file=file)
@@ -68,11 +68,15 @@ class _Journey:
     text: str = ""
     length: float = 0.0
     boxes: int = 0
+    motion: Sequence[str] = ()
 
 
 @contextmanager
 def journeys_writer(path: Path) -> Iterator[Writer]:
-    """A track's class is its last, which has had the most votes. Its path is that of its box's centre."""
+    """A track's class is its last, which has had the most votes. Its path is that of its box's centre.
+
+    Any position and velocity are its last too.
+    """
     journeys: dict[int, _Journey] = {}
     decimals = 2
 
@@ -81,15 +85,19 @@ def journeys_writer(path: Path) -> Iterator[Writer]:
         tracks, now = frame.tracks, (frame.number, frame.time)
         centres = ((tracks.bboxes[:, :2] + tracks.bboxes[:, 2:]) / 2).tolist()
         decimals = max(decimals, decimals_for(tracks.bboxes))
-        for track_id, centre, text in zip(tracks.ids.tolist(), centres, class_texts(frame), strict=True):
+        rows = zip(tracks.ids.tolist(), centres, class_texts(frame), motion_texts(tracks), strict=True)
+        for track_id, centre, text, motion in rows:
             journey = journeys.get(track_id) or journeys.setdefault(track_id, _Journey(now, now, centre))
             journey.length += math.dist(journey.centre, centre)
             journey.last, journey.centre, journey.text, journey.boxes = now, centre, text, journey.boxes + 1
+            journey.motion = motion or journey.motion
 
     with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         yield write
-        print(_mark([journey.text for journey in journeys.values()]) + TRACKS_HEADER, file=file)
+        further = MOTION_COLUMNS if any(journey.motion for journey in journeys.values()) else ()
+        print(_mark([journey.text for journey in journeys.values()]) + TRACKS_HEADER, *further, sep=",", file=file)
         for track_id, journey in sorted(journeys.items()):
             (first_frame, first_time), (last_frame, last_time) = journey.first, journey.last
             measures = f"{first_time:.4f},{last_time:.4f},{journey.length:.{decimals}f}"
-            print(track_id, _cell(journey.text), measures, first_frame, last_frame, journey.boxes, sep=",", file=file)
+            cells = first_frame, last_frame, journey.boxes, *(journey.motion or [""] * len(further))
+            print(track_id, _cell(journey.text), measures, *cells, sep=",", file=file)

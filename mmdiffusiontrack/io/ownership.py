@@ -5,21 +5,25 @@ from pathlib import Path
 
 BOXES_HEADER = "frame,time,id,class,score,left,top,width,height"
 TRACKS_HEADER = "id,class,first_time,last_time,path_length,first_frame,last_frame,boxes"
+MOTION_COLUMNS = ("x", "y", "z", "vx", "vy", "vz")
 XML_HEADER = '<?xml version="1.0" encoding="utf-8"?>\n<!-- Written by mmdiffusiontrack -->\n'
 VIDEO_COMMENT = "Drawn by mmdiffusiontrack"
 
 # By suffix, the first line and all others. Labels, detections and most trackers' results have other digits.
-_MOT_ROW = r"\d+,\d+,(?:-?\d+\.\d\d(?:\d{4})?,){4}[01]\.\d{3,4},-?\d+,-1,-1"
+_MOT_ROW = (
+    r"\d+,\d+,(?:-?\d+\.\d\d(?:\d{4})?,){4}[01]\.\d{3,4},-?\d+,-1,(?:-1|-1,-1,-1|-?\d+\.\d{3}(?:,-?\d+\.\d{3}){2})"
+)
+_MOTION = f"(?:,{','.join(MOTION_COLUMNS)})?"
 _JSON_ROW = r'\{"frame": \d+, "time": [\d.e+-]+, "tracks": \[(?:\{"id": \d+, "bbox": .*\})?\]\}'
 _LINES = {
     ".txt": [(_MOT_ROW, _MOT_ROW)],
     ".jsonl": [(_JSON_ROW, _JSON_ROW)],
     ".csv": [
         (
-            rf"{BOXES_HEADER}(?:,(?:relative_)?(?:distance|deviation))*",
+            rf"{BOXES_HEADER}(?:,(?:relative_)?(?:distance|deviation))*{_MOTION}",
             r"\d+,\d+\.\d{4},\d+,.*,[01]\.\d{4}(?:,-?\d+\.\d{2,6}){4}[\d.,-]*",
         ),
-        (TRACKS_HEADER, r"\d+,.*(?:,\d+\.\d{4}){2},\d+\.\d{2,6}(?:,\d+){3}"),
+        (TRACKS_HEADER + _MOTION, r"\d+,.*(?:,\d+\.\d{4}){2},\d+\.\d{2,6}(?:,\d+){3}(?:(?:,(?:-?\d+\.\d{3})?){6})?"),
     ],
 }
 # Version 0.1.0 left no comment in its videos, but x264 notes its settings in the first frame.

@@ -15,6 +15,7 @@ from mmdiffusiontrack.io.sequences import DEFAULT_FPS
 from mmdiffusiontrack.structures import Tracks
 
 CUE_FIELDS = {"distance": "distances", "appearance": "embeds"}
+SPATIAL_FIELDS = ("distances", "deviations", "heights", "positions", "velocities")
 
 
 class FrameCounter(NamedTuple):
@@ -79,8 +80,7 @@ def to_instances(tracks: Tracks, device: torch.device) -> InstanceData:
         "scores": tracks.scores,
         "labels": tracks.labels,
         "detection_indices": tracks.detection_indices,
-        "distances": tracks.distances,
-        "deviations": tracks.deviations,
+        **{name: getattr(tracks, name) for name in SPATIAL_FIELDS},
     }
     arrays = {name: v.astype("float32") if v.dtype == float else v for name, v in columns.items() if v is not None}
     tensors = {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
@@ -96,7 +96,6 @@ def to_tracks(instances: InstanceData) -> Tracks:
         columns["scores"].astype(float),
         columns["labels"],
         columns.get("detection_indices", np.full(len(instances), -1)),
-        distances=columns.get("distances"),
-        deviations=columns.get("deviations"),
+        **{name: columns[name] for name in SPATIAL_FIELDS if name in columns},
         is_metric=instances.get("is_metric", True),
     )

@@ -36,13 +36,15 @@ class Journal:
         self.times: list[float] = []  # of all frames, skipped ones too
         self.entries: list[Entry] = []
         self._detected: list[int] = []  # the entries' places among all frames
+        self.are_seen: list[np.ndarray] = []  # for each frame of the last `tracks`: which rows are detections
 
     def add(
         self, frame: Frame, found: Detections, labels: np.ndarray, indices: np.ndarray, linker: Linker, online: Tracks
     ) -> None:
         # Copies, as the caller may reuse its arrays.
         cues = {name: values.astype(np.float32 if values.ndim > 1 else float) for name, values in found.cues.items()}
-        found = replace(found, rows=found.rows.copy(), cues=cues)
+        deviations = None if found.deviations is None else found.deviations.copy()
+        found = replace(found, rows=found.rows.copy(), cues=cues, deviations=deviations)
         evidence = None
         if not isinstance(linker, Witness):
             shown, count = online.detection_indices, len(labels)
@@ -129,6 +131,7 @@ class Journal:
             for name, columns in (
                 ("distances", [entry.found.cues.get("distance") for entry in entries]),
                 ("deviations", [entry.found.deviations for entry in entries]),
+                ("heights", [entry.found.heights for entry in entries]),
             )
             if any(column is not None for column in columns)
         }
@@ -137,6 +140,7 @@ class Journal:
             (ids, paths.boxes, scores, labels, indices),
             np.searchsorted(paths.frames, np.arange(len(self.times) + 1)),
         )
+        self.are_seen = np.split(paths.is_seen, bounds[1:-1])
         return [
             Tracks(
                 *(column[low:high] for column in columns),

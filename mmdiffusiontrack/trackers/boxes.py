@@ -37,14 +37,20 @@ def overlapping(a: np.ndarray, b: np.ndarray, least: float) -> tuple[np.ndarray,
 
 
 def cover_of(found: Detections) -> np.ndarray:
-    """(N,) the share of each box that others hide: those that stand lower in the image, and are not far weaker."""
+    """`hidden_shares` (N,), worked out once."""
     if found.cover is None:
-        rows, found.cover = found.rows, np.empty(len(found.rows))
-        for part in (slice(start, start + 200) for start in range(0, len(rows), 200)):
-            own = rows[part, None]
-            hides = (rows[:, 3] > own[..., 3]) & (rows[:, 4] > 0.4 * own[..., 4])
-            found.cover[part] = (intersections(own[..., :4], rows[:, :4]) * hides).sum(1) / areas(rows[part])
+        found.cover = hidden_shares(found.rows)
     return found.cover
+
+
+def hidden_shares(rows: np.ndarray) -> np.ndarray:
+    """The share of each scored box (N, 5) that others hide: those that stand lower, and are not far weaker."""
+    shares = np.empty(len(rows))
+    for part in (slice(start, start + 200) for start in range(0, len(rows), 200)):
+        own = rows[part, None]
+        hides = (rows[:, 3] > own[..., 3]) & (rows[:, 4] > 0.4 * own[..., 4])
+        shares[part] = (intersections(own[..., :4], rows[:, :4]) * hides).sum(1) / areas(rows[part])
+    return shares
 
 
 def to_corners(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:

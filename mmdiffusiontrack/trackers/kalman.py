@@ -1,8 +1,10 @@
-"""ByteTrack's constant-velocity Kalman filter, for all tracks at once.
+"""Constant-velocity Kalman filters for all tracks at once, and ByteTrack's on boxes.
 
 Centre x, centre y, aspect ratio and height are independent, so each has a filter of two states.
 A state is (N, 5, 4): value, velocity per frame, their two variances and their covariance.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -29,22 +31,32 @@ def start(boxes: np.ndarray) -> np.ndarray:
 
 
 def predict(states: np.ndarray, frames: float) -> np.ndarray:
-    value, velocity, value_variance, velocity_variance, covariance = states.transpose(1, 0, 2)
-    drift = frames * (2 * covariance + frames * velocity_variance + _variances(value, POSITION_NOISE, 1e-2))
+    values = states[:, VALUE]
+    return moved(states, frames, _variances(values, POSITION_NOISE, 1e-2), _variances(values, VELOCITY_NOISE, 1e-5))
+
+
+def correct(states: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    return measured(states, _measure(boxes), _variances(states[:, VALUE], POSITION_NOISE, 1e-1))
+
+
+def moved(states: np.ndarray, elapsed: Any, value_noise: Any, velocity_noise: Any) -> np.ndarray:
+    """Any `states` (N, 5, ...), a while later. The noises are the variances that a unit of time adds."""
+    value, velocity, value_variance, velocity_variance, covariance = states.swapaxes(0, 1)
     columns = [
-        value + frames * velocity,
+        value + elapsed * velocity,
         velocity,
-        value_variance + drift,
-        velocity_variance + frames * _variances(value, VELOCITY_NOISE, 1e-5),
-        covariance + frames * velocity_variance,
+        value_variance + elapsed * (2 * covariance + elapsed * velocity_variance + value_noise),
+        velocity_variance + elapsed * velocity_noise,
+        covariance + elapsed * velocity_variance,
     ]
     return np.stack(columns, 1)
 
 
-def correct(states: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    value, velocity, value_variance, velocity_variance, covariance = states.transpose(1, 0, 2)
-    total = value_variance + _variances(value, POSITION_NOISE, 1e-1)
-    value_gain, velocity_gain, surprise = value_variance / total, covariance / total, _measure(boxes) - value
+def measured(states: np.ndarray, values: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Any `states` (N, 5, ...), after a measurement of their `values`."""
+    value, velocity, value_variance, velocity_variance, covariance = states.swapaxes(0, 1)
+    total = value_variance + variances
+    value_gain, velocity_gain, surprise = value_variance / total, covariance / total, values - value
     columns = [
         value + value_gain * surprise,
         velocity + velocity_gain * surprise,

@@ -45,6 +45,7 @@ class SampleLinker(Linker):
         rows = found.rows.astype(np.float32)
         fields = {"bboxes": rows[:, :4], "scores": rows[:, 4], "labels": found.labels}
         fields |= {CUE_FIELDS.get(name, name): values for name, values in found.cues.items() if name != "link"}
+        fields |= {} if found.deviations is None else {"deviations": found.deviations}
         instances = InstanceData(**{name: torch.from_numpy(values.copy()) for name, values in fields.items()})
         counter = self._counter.after(frame.clock)
         metainfo = counter._asdict() | {"ori_shape": frame.size and frame.size[::-1]}

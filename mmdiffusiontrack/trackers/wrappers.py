@@ -24,7 +24,7 @@ from mmdiffusiontrack.trackers.trackflow.settings import FlowSettings, log_odds
 class FlowWrapper:
     """Checks the input, and keeps a FlowMemory in step with the parent's tracks. List it before the parent.
 
-    Detections may carry `distances`, `embeds`, or a field named after any other cue of the weights.
+    Detections may carry `distances`, their `deviations`, `embeds`, or a field named after another cue of the weights.
     Other keywords go to the parent, whose IoU thresholds apply only to rounds that still use IoU.
 
     Args:
@@ -97,7 +97,9 @@ class FlowWrapper:
         if (memory := self.memory) is not None:
             cues = cues_of(found, memory.cue_names) | self._own_cues(found, kept, args, kwargs)
             cues = {name: as_array(values, name) for name, values in cues.items()}
-            observed = memory.observe(clock, Detections(rows, labels.cpu().numpy(), {}, cues).take(kept))
+            deviations = as_array(found.deviations, "deviations") if "deviations" in found else None
+            seen = Detections(rows, labels.cpu().numpy(), {}, cues, deviations=deviations)
+            observed = memory.observe(clock, seen.take(kept))
             pairs, size = memory.candidates(observed, within_class=True), image_size_of(sample)
             links = memory.score(observed, *pairs, size) if len(kept) else None
         self._check, self._clock, self.num_frames_retain = check, clock, retained  # nothing can be refused any more

@@ -19,6 +19,7 @@ from mmdiffusiontrack.visualization.captions import (
 
 GROUND, RING, INK = (52, 45, 41), (98, 90, 84), (205, 200, 195)
 MARGIN = 1.15  # of the scale, beyond the farthest object
+ARROW_SECONDS = 1.0
 SHRINKING = 0.01  # of the scale in a frame, once there is room to spare
 
 
@@ -47,12 +48,25 @@ class BirdsEye:
         deviations = np.zeros(len(shown)) if tracks.deviations is None else np.nan_to_num(tracks.deviations[shown])
         ranges = distances + deviations[:, None] * [-1, 0, 1]
         points, radius = to_pixels(origin + zoom * ranges[..., None] * ways[:, None]).tolist(), max(line // 4, 2)
+        if tracks.velocities is not None:
+            self._draw_arrows(panel, tracks, shown, origin + zoom * distances * ways, zoom, line)
         subjects = []
         for track_id, (near, (x, y), far) in zip(tracks.ids[shown].tolist(), points, strict=True):
             cv2.line(panel, near, far, colour_of(track_id), max(line // 16, 1), cv2.LINE_AA)
             cv2.circle(panel, (x, y), radius, colour_of(track_id), cv2.FILLED, cv2.LINE_AA)
             subjects.append(Subject(track_id, (x + radius, y - radius, x - radius, y + radius), str(track_id), True))
         self._captioner.draw(panel, subjects, max(round(0.85 * line), 10))
+
+    def _draw_arrows(
+        self, panel: np.ndarray, tracks: Tracks, shown: np.ndarray, starts: np.ndarray, zoom: float, line: int
+    ) -> None:
+        """To where each object will be in ARROW_SECONDS."""
+        assert tracks.velocities is not None
+        steps = zoom * ARROW_SECONDS * np.nan_to_num(tracks.velocities[shown, ::2]) * [1, -1]
+        for track_id, start, step in zip(tracks.ids[shown].tolist(), starts, steps, strict=True):
+            if (length := float(np.hypot(*step))) > line / 2:
+                (tail, tip), thickness = to_pixels(np.array([start, start + step])).tolist(), max(line // 10, 1)
+                cv2.arrowedLine(panel, tail, tip, colour_of(track_id), thickness, cv2.LINE_AA, 0, line / 3 / length)
 
     def _draw_ground(
         self, panel: np.ndarray, origin: np.ndarray, edges: np.ndarray, zoom: float, tracks: Tracks, line: int

@@ -11,7 +11,7 @@ from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.structures import Detections
 from mmdiffusiontrack.trackers.boxes import cover_of
 from mmdiffusiontrack.trackers.track_table import TrackTable
-from mmdiffusiontrack.trackers.trackflow import layout
+from mmdiffusiontrack.trackers.trackflow import layout, ranging
 from mmdiffusiontrack.trackers.trackflow.cue_inputs import cue_inputs, cue_named, prepare_cues
 from mmdiffusiontrack.trackers.trackflow.flow_files import find_flow, open_flow
 from mmdiffusiontrack.trackers.trackflow.format1_graph import Format1Graph
@@ -32,6 +32,7 @@ class Observed(NamedTuple):
     cues: dict[str, np.ndarray]  # (M, 1) each
     looks: np.ndarray | None  # (M, D) see `Likeness`
     pairs: np.ndarray | None  # see `link_cue`
+    ranges: np.ndarray | None  # (M, 2) see `as_ranges`
 
 
 class Links(NamedTuple):
@@ -73,16 +74,19 @@ class FlowMemory:
 
     def observe(self, clock: Clock, found: Detections) -> Observed:
         """Check a frame's cues, and bring it into the network's form."""
-        cues, looks, pairs = {}, None, None
+        cues, looks, pairs, ranges = {}, None, None, None
         if found.cues and len(found.rows):
             numbers = {name: values for name, values in found.cues.items() if name not in ("appearance", "link")}
+            if found.deviations is not None and "distance" in numbers:  # the network takes no deviations
+                ranges = ranging.as_ranges(numbers.pop("distance"), found.deviations)
+                self.table.column("ranges", ranging.WIDTH)
             cues = prepare_cues(numbers, self.cues, len(found.rows))
             looks = self._looks_of(found) if "appearance" in found.cues else None
             if (pairs := found.cues.get("link")) is not None:
                 self.table.column("pairs", pairs.shape[1])
             for name in cues:
                 self.table.column(f"cue_{name}", 1)
-        return Observed(clock, found.rows.astype(np.float32), found.labels, cues, looks, pairs)
+        return Observed(clock, found.rows.astype(np.float32), found.labels, cues, looks, pairs, ranges)
 
     def _looks_of(self, found: Detections) -> np.ndarray:
         embeddings = found.cues["appearance"]
@@ -142,6 +146,9 @@ class FlowMemory:
             gaps = observed.clock.time - self.table.seen[rows]
             earlier, later = (self.table.pairs[rows], observed.pairs[columns])[:: -1 if self.is_backward else 1]
             logits = logits + head_evidence(earlier, later, gaps, observed.clock.elapsed)
+        if observed.ranges is not None:
+            gaps = observed.clock.time - self.table.seen[rows]
+            logits = logits + ranging.range_evidence(self.table.ranges[rows], gaps, observed.ranges[columns])
         return Links(rows, columns, logits, outcomes, scene)
 
     def advance(self, observed: Observed, links: Links, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,6 +157,9 @@ class FlowMemory:
         picks = np.arange(len(links.rows), len(links.rows) + len(table.ids))
         picks[rows] = chosen
         table.states, self.scene, self.elapsed = links.outcomes.take(picks, 0), links.scene, 0.0
+        if observed.ranges is not None:
+            gaps = observed.clock.time - table.seen[rows]
+            table.ranges[rows] = ranging.next_states(table.ranges[rows], gaps, observed.ranges[columns])
         table.seen[rows] = observed.clock.time
         for name, values in observed.cues.items():
             kept = getattr(table, f"cue_{name}")
@@ -165,5 +175,6 @@ class FlowMemory:
         cues = {f"cue_{name}": values[columns] for name, values in observed.cues.items()}
         cues |= {} if observed.looks is None else {"looks": observed.looks[columns]}
         cues |= {} if observed.pairs is None else {"pairs": observed.pairs[columns]}
+        cues |= {} if observed.ranges is None else {"ranges": ranging.first_states(observed.ranges[columns])}
         states = links.outcomes.take(columns - len(observed.rows), 0)
         return self.table.start(observed.clock.time, observed.labels[columns], states=states, **cues)
