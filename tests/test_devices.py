@@ -78,7 +78,7 @@ def flow_batch(scenes):
     [
         (*NETWORKS["diffusiontrack"][:1], {}, "diffusiontrack", diffusion_batch),
         (CONFIGS / "_base_/paper.py", NARROW_PAPER, None, diffusion_batch),
-        (*NETWORKS["distsynth"][:1], {}, "distsynth", distance_batch),
+        (CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py", {}, "distsynth", distance_batch),
         (CONFIGS / "trackflow/trackflow_open.py", {}, None, flow_batch),
         (CONFIGS / "trackflow/trackflow_paper.py", {}, None, flow_batch),
     ],

@@ -6,6 +6,7 @@ import pytest
 import torch
 from conftest import ROOT
 from mmengine.dataset import pseudo_collate
+from test_cli import cli
 
 from mmdiffusiontrack import InputError, create_distance_estimator
 from mmdiffusiontrack.apis import runs
@@ -15,12 +16,13 @@ from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.evaluation.distance_scores import score_distances
 from mmdiffusiontrack.io.images import read_image
 from mmdiffusiontrack.io.intrinsics import Camera
-from mmdiffusiontrack.models.distance.distsynth import centre_map
+from mmdiffusiontrack.io.shipped import WEIGHTS
+from mmdiffusiontrack.models.distance.distsynth import centre_maps
 from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime import configs
 
 PAPER = ROOT / "configs/distsynth/distsynth_r34_1xb4_motsynth.py"
-SHIPPED = ROOT / "configs/distsynth/distsynth_r18_cpu_kitti.py"
+OF_CLIPS = ROOT / "configs/distsynth/distsynth_r18_cpu_kitti.py"
 NARROW = {
     "model.backbone": dict(depth=18, stem_channels=8, base_channels=8, init_cfg=None),
     "model.neck": dict(in_channels=[8, 16, 32, 64], memory_channels=64, channels=8, level_channels=4),
@@ -46,13 +48,14 @@ def test_scores_by_hand():
 
 
 def test_centre_map():
-    dots = centre_map(torch.tensor([[0.0, 0, 4, 6], [1, 0, 5, 6], [-30, 0, 10, 10]]), 20, 30)
+    boxes = torch.tensor([[0.0, 0, 4, 6], [1, 0, 5, 6], [-30, 0, 10, 10]])
+    dots = centre_maps([torch.empty(0, 4), boxes], 20, 30)[1, 0]
     assert dots.shape == (20, 30) and dots[3, 2] == dots[3, 3] == dots.max() == 1
     assert dots[5, 2].item() == pytest.approx(np.exp(-1)) and dots[:, 10:].sum() == 0
 
 
 @pytest.mark.parametrize(
-    ("config", "options"), [(PAPER, NARROW), (SHIPPED, {"model.cache_features": False, "model.head.limit": 0.5})]
+    ("config", "options"), [(PAPER, NARROW), (OF_CLIPS, {"model.cache_features": False, "model.head.limit": 0.5})]
 )
 def test_streaming_equals_whole_clips(scenes, config, options):
     clip = dict(num_frames=3, stride_seconds=2 / 15)
@@ -85,6 +88,14 @@ def test_the_shipped_model_agrees_with_a_pinhole(estimator):
     found = estimator.update(IMAGE, [[585, 168, 635, 294], [400, 178, 450, 216]], classes=["person", "Car"])
     np.testing.assert_allclose(found.distances, [10, 32], rtol=0.12)
     assert (found.deviations / found.distances > 0.03).all() and (found.deviations / found.distances < 0.25).all()
+
+
+def test_the_first_releases_checkpoints_and_exports_give_what_they_gave(tmp_path):
+    cli("export", "distsynth", "--checkpoint", WEIGHTS / "distsynth.safetensors", "--out", tmp_path)
+    for model, checkpoint in [("distsynth", "distsynth"), (OF_CLIPS, "distsynth"), (tmp_path, None)]:
+        estimator = create_distance_estimator(model, K, checkpoint=checkpoint)
+        found = estimator.update(IMAGE, [[585, 168, 635, 294], [400, 178, 450, 216]], ["person", "car"])
+        np.testing.assert_allclose([found.distances, found.deviations], [[10.44, 34.0815], [0.6264, 2.0454]], rtol=1e-3)
 
 
 def test_metres_follow_the_camera_and_need_one(estimator):

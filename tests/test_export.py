@@ -134,16 +134,16 @@ def test_the_int8_backbone_stays_near_its_floats():
         assert 0.9 < torch.cosine_similarity(rounded.flatten(), exact.flatten(), 0) < 1
 
 
-def test_exported_distsynth_equals_torch():
-    estimators = [create_distance_estimator(field_of_view=70, fps=5, engine=engine) for engine in ENGINES]
+@pytest.mark.parametrize("model", ["distsynth", "distsynth-pixels"])
+def test_exported_distsynth_equals_torch(model):
+    estimators = [create_distance_estimator(model, field_of_view=70, fps=5, engine=engine) for engine in ENGINES]
     for image, count in zip(IMAGES, (1, 0, 30, 4), strict=True):
         corners = np.random.default_rng(count).uniform(0, 150, (count, 2))
         exported, in_torch = (e.update(image, np.hstack([corners, corners + 40]), "car") for e in estimators)
         np.testing.assert_allclose(exported.distances, in_torch.distances, rtol=1e-4)
         np.testing.assert_allclose(exported.deviations, in_torch.deviations, rtol=1e-4)
-    tracker = create_tracker(
-        "diffusiontrack-fast", distances=shipped_graphs("distsynth", "cpu"), field_of_view=70, **LAX
-    )
+    folder = shipped_graphs(NETWORKS[model][1], "cpu")
+    tracker = create_tracker("diffusiontrack-fast", distances=folder, field_of_view=70, **LAX)
     tracks = tracker.update(frame=IMAGES[0])
     assert tracks.is_metric and len(tracks) and (tracks.distances > 0).all()
 

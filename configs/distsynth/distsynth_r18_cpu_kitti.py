@@ -1,4 +1,4 @@
-# Step 2 of the shipped model: the pixels correct the geometry, on the training sequences that have frames.
+# Step 2 of release 0.1.0's model: the pixels correct the geometry, on the training sequences that have frames.
 _base_ = ["geometry_cpu_kitti.py"]
 
 clip = dict(num_frames=6, stride_seconds=0.2)

@@ -1,4 +1,4 @@
-# Step 1 of the shipped model: distance from the box alone, on all 12 training sequences. It needs no images.
+# Step 1 of release 0.1.0's model: distance from the box alone, on all 12 training sequences. It needs no images.
 _base_ = ["../_base_/default_runtime.py"]
 
 data_root = "data/KITTI/training"

@@ -8,11 +8,21 @@ Collections:
 Models:
   - Name: distsynth
     In Collection: DistSynth
-    Config: configs/distsynth/distsynth_r18_cpu_kitti.py
-    Weights: mmdiffusiontrack/weights/distsynth.safetensors
+    Config: configs/distsynth/distsynth_boxes_cpu_kitti.py
+    Weights: mmdiffusiontrack/weights/distsynth-boxes.safetensors
     Results:
       - Task: Object Distance Estimation
         Dataset: KITTI tracking 0002, 0006 and 0016
         Metrics:
-          RMSE: 1.48
-          ALP@1m: 52.0
+          RMSE: 1.54
+          ALP@1m: 53.0
+  - Name: distsynth-pixels
+    In Collection: DistSynth
+    Config: configs/distsynth/distsynth_pixels_cpu_kitti.py
+    Weights: mmdiffusiontrack/weights/distsynth-pixels.safetensors
+    Results:
+      - Task: Object Distance Estimation
+        Dataset: KITTI tracking 0002, 0006 and 0016
+        Metrics:
+          RMSE: 1.56
+          ALP@1m: 48.3

@@ -37,6 +37,10 @@ def export(
     from mmdiffusiontrack.models.trackflow.network import FlowNetwork
     from mmdiffusiontrack.runtime.graph_edits import joined_encoder
 
+    if model == "distsynth" and checkpoint:
+        from mmdiffusiontrack.cues.distance_models import config_for
+
+        config_file = config_for(checkpoint)
     config = configs.load_config(config_file, cfg_options)
     if checkpoint and is_format1(stored := read_checkpoint(checkpoint)["state_dict"]):
         return _write_flow(export_format1(stored, config.model), out)
@@ -51,13 +55,15 @@ def export(
 
 def trace_model(network: Any, config: Any, hollow: bool = False) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The kind, the graphs and the facts of a config's DistSynth or DiffusionTrack."""
-    from mmdiffusiontrack.models import DistSynth
-    from mmdiffusiontrack.models.distance.distance_graphs import trace_distsynth
+    from mmdiffusiontrack.models import DistSynth, PinholeDistSynth
+    from mmdiffusiontrack.models.distance.distance_graphs import trace_distsynth, trace_pinhole_distsynth
     from mmdiffusiontrack.models.mot.diffusion_graphs import trace_diffusiontrack
     from mmdiffusiontrack.runtime import configs, tracing
 
     if not tracing.has_modern_exporter():
         raise InputError("Exporting this model needs torch 2.9 or later.")
+    if isinstance(network, PinholeDistSynth):
+        return "DistSynth", trace_pinhole_distsynth(network, hollow), network.facts()
     if isinstance(network, DistSynth):
         return "DistSynth", trace_distsynth(network, hollow), network.facts(config.size)
     if not getattr(network, "is_one_pass", False):

@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from mmdiffusiontrack.cues.distance import DistanceEstimator, DistanceNetwork
+from mmdiffusiontrack.cues.distance import DistanceEstimator, DistanceNetwork, PinholeNetwork
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.intrinsics import Camera
 from mmdiffusiontrack.io.sequences import DEFAULT_FPS
-from mmdiffusiontrack.io.shipped import NETWORKS
+from mmdiffusiontrack.io.shipped import CONFIGS, NETWORKS
 from mmdiffusiontrack.runtime.devices import choose_engine
 from mmdiffusiontrack.runtime.export_folders import is_export, read_export
 from mmdiffusiontrack.runtime.networks import OnnxNetwork
 from mmdiffusiontrack.runtime.shipped_graphs import shipped_graphs
+
+SHIPPED = ("distsynth", "distsynth-pixels")
 
 
 def create_distance_estimator(
@@ -26,24 +28,40 @@ def create_distance_estimator(
     """An estimator for one video at a time. Without `intrinsics` or `field_of_view`, distances are only relative.
 
     Args:
-        model: "distsynth", an exported folder, or a DistSynth config, which needs a `checkpoint`.
+        model: A shipped name, an exported folder, or a DistSynth config, which needs a `checkpoint`.
         intrinsics: The (3, 3) camera matrix, or fx fy cx cy, in the pixels of the frames.
         field_of_view: Horizontal, in degrees.
         device, engine: As for `create_tracker`.
     """
     camera = Camera(intrinsics, field_of_view)
-    if model == "distsynth":
+    if model in SHIPPED:
         engine, device = choose_engine("torch" if checkpoint else engine, device)
-        on_torch = NETWORKS["distsynth"][0], checkpoint or "distsynth"
-        model, checkpoint = on_torch if engine == "torch" else (shipped_graphs("distsynth", device), None)
+        checkpoint = checkpoint or str(NETWORKS[str(model)][1])
+        model = config_for(checkpoint) if engine == "torch" else shipped_graphs(str(checkpoint), device)
+        checkpoint = checkpoint if engine == "torch" else None
     if not isinstance(model, dict) and Path(model).suffix != ".py":
         if checkpoint or not is_export(model):
-            raise InputError(f"The model must be 'distsynth', a config, or an exported folder alone, not {model}.")
+            raise InputError(
+                f"The model must be {', '.join(SHIPPED)}, a config, or an exported folder alone, not {model}."
+            )
         graphs, facts = read_export(Path(model), "DistSynth")
         facts.update((name, OnnxNetwork(path, device)) for name, path in graphs.items())
-        return DistanceEstimator(DistanceNetwork(**facts), camera, fps)
+        return DistanceEstimator((PinholeNetwork if "crop_size" in facts else DistanceNetwork)(**facts), camera, fps)
     from mmdiffusiontrack.runtime import configs
 
     config = configs.Config(dict(model)) if isinstance(model, dict) else configs.load_config(model)
     network = configs.build_model(config, checkpoint or config.get("checkpoint"), device)
-    return DistanceEstimator(network.as_network(config.size), camera, fps)
+    return DistanceEstimator(network.as_network(config.get("size")), camera, fps)
+
+
+def config_for(checkpoint: str | Path) -> Path:
+    """The config of the shipped DistSynth that these weights are for, which may be release 0.1.0's."""
+    from mmdiffusiontrack.runtime import configs  # noqa: F401  # says what to install, if torch is missing
+
+    # isort: split
+    from mmdiffusiontrack.io.checkpoints import read_checkpoint
+
+    weights = read_checkpoint(checkpoint)["state_dict"]
+    if "geometry.heights" in weights:
+        return CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py"
+    return NETWORKS["distsynth-pixels" if "reader.output.weight" in weights else "distsynth"][0]

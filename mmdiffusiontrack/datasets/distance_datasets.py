@@ -120,12 +120,7 @@ class KittiDistanceDataset(DistanceDataset):
             if self.with_images and not images:
                 raise InputError(f"{root / 'image_02' / path.stem} holds no images.")
             boxes = kitti.read_kitti(path, len(images) or None).boxes
-            # Boxes are clipped to the last pixel, so without images the outermost ones give the size.
-            size = (
-                image_size(images[0])
-                if images
-                else tuple(np.maximum(boxes.bboxes[:, 2:].max(0, initial=0) + 1, kitti.SMALLEST_IMAGE).astype(int))
-            )
+            size = image_size(images[0]) if images else kitti.size_from(boxes)
             camera = Camera(kitti.read_intrinsics(root / "calib" / path.name))
             frames: Sequence[Path | None] = images if self.with_images else [None] * (len(images) or boxes.last_frame)
             videos.append(self.frames_of(path.stem, kitti.FPS, frames, size, camera, boxes, labels))

@@ -69,8 +69,8 @@ class Scene:
         boxes = np.hstack([bases - np.outer(sizes, [BODY_WIDTH / 2, 1]), bases + np.outer(sizes, [BODY_WIDTH / 2, 0])])
         owners, painted = np.zeros(image.shape[:2], np.uint8), np.ones(len(feet))
         for index in np.argsort(-feet[:, 2]).tolist():
-            _draw_figure(image, bases[index], sizes[index], strides[index], clothes[index])
-            _draw_figure(owners, bases[index], sizes[index], strides[index], [[index + 1]] * 3)
+            draw_figure(image, bases[index], sizes[index], strides[index], clothes[index])
+            draw_figure(owners, bases[index], sizes[index], strides[index], [[index + 1]] * 3)
             painted[index] = np.count_nonzero(owners == index + 1) or 1
         inside = intersections(boxes, np.array([0, 0, *self.size])) / areas(boxes)
         visibility = inside * np.bincount(owners.ravel(), minlength=len(feet) + 1)[1:] / painted
@@ -113,7 +113,7 @@ class _Backdrop:
             pixels = (np.array(corners) - origin) @ projection.T
             cv2.fillConvexPoly(
                 image,
-                _fixed(pixels[:, :2] / np.maximum(pixels[:, 2:], 0.5)),
+                fixed_point(pixels[:, :2] / np.maximum(pixels[:, 2:], 0.5)),
                 colour.tolist(),
                 cv2.LINE_AA,
                 SUBPIXEL_BITS,
@@ -121,16 +121,19 @@ class _Backdrop:
         return image
 
 
-def _fixed(points: np.ndarray) -> np.ndarray:
+def fixed_point(points: np.ndarray) -> np.ndarray:
     return np.round((points - 0.5) * 2**SUBPIXEL_BITS).astype(np.int32)
 
 
-def _draw_figure(image: np.ndarray, base: np.ndarray, height: float, stride: float, colours: list) -> None:
+def draw_figure(
+    image: np.ndarray, base: np.ndarray, height: float, stride: float, colours: list, head: float = 0.14
+) -> None:
+    """A walker of `height` pixels who stands on `base`. The `head`'s width is a share of that height."""
     skin, shirt, trousers = colours
     swing = math.sin(stride)
     limbs = [((0.0, 0.5), (side * 0.13 * swing, 0.04), 0.09, trousers) for side in (1, -1)]
     limbs += [((side * 0.08, 0.77), (side * (0.13 + 0.03 * swing), 0.5), 0.06, shirt) for side in (1, -1)]
-    limbs += [((0, 0.73), (0, 0.55), 0.2, shirt), ((0, 0.93), (0, 0.91), 0.14, skin)]
+    limbs += [((0, 0.73), (0, 0.55), 0.2, shirt), ((0, 1 - head / 2), (0, 0.98 - head / 2), head, skin)]
     for start, end, width, colour in limbs:
-        first, second = _fixed(base + height * np.array([start, end]) * [1, -1]).tolist()
+        first, second = fixed_point(base + height * np.array([start, end]) * [1, -1]).tolist()
         cv2.line(image, first, second, colour, max(round(width * height), 1), cv2.LINE_8, SUBPIXEL_BITS)

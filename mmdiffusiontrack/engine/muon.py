@@ -30,23 +30,24 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 class MuonAdam(torch.optim.AdamW):
     """Muon (Jordan et al. 2024) for the hidden layers' matrices, and AdamW for the rest, at one learning rate.
 
-    torch's own Muon takes matrices only, and needs torch 2.9.
+    torch's own Muon takes matrices only, and needs torch 2.9. With `kernels`, convolutions count as matrices too.
     """
 
-    def __init__(self, params: Iterable[Any], momentum: float = 0.95, **options: Any) -> None:
+    def __init__(self, params: Iterable[Any], momentum: float = 0.95, kernels: bool = False, **options: Any) -> None:
         super().__init__(params, **options)
-        self.momentum = momentum
+        self.momentum, self.dimensions = momentum, (2, 4) if kernels else (2,)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is not None and weight.ndim == 2 and min(weight.shape) >= MIN_SIDE:
+                shape = (len(weight), weight[0].numel()) if weight.ndim in self.dimensions else (0, 0)
+                if weight.grad is not None and min(shape) >= MIN_SIDE:
                     average = self.state[weight].setdefault("average", torch.zeros_like(weight))
                     self.state[weight].setdefault("step", torch.zeros(()))  # AdamW expects one when it resumes
                     average.lerp_(weight.grad, 1 - self.momentum)
-                    update = orthogonalised(weight.grad.lerp(average, self.momentum))
+                    update = orthogonalised(weight.grad.lerp(average, self.momentum).reshape(shape)).reshape_as(weight)
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(update, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)  # as large as Adam's
+                    weight.sub_(update, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)  # as large as Adam's
                     weight.grad = None
         super().step()

@@ -4,13 +4,15 @@ import numpy as np
 
 OCCLUSION_BINS = ((0.0, 0.3), (0.3, 0.5), (0.5, 0.75), (0.75, 1.0))
 RANGE_BINS = ((0, 10), (10, 20), (20, 30), (30, 100))  # metres
+MAX_SCORED_METRES = 70.0  # as in the paper
 NINETY_PERCENT = 1.645  # deviations
 
 
 def score_distances(
-    estimates: np.ndarray, deviations: np.ndarray, truth: np.ndarray, visibility: np.ndarray
+    estimates: np.ndarray, deviations: np.ndarray, truth: np.ndarray, visibility: np.ndarray | None = None
 ) -> dict[str, float]:
     """All are (N,). Shares are in percent and errors in metres. Unknown distances and empty bins are left out."""
+    visibility = np.full(len(truth), np.nan) if visibility is None else visibility
     estimates, deviations, truth, visibility = (
         values[truth > 0] for values in (estimates, deviations, truth, visibility)
     )

@@ -34,6 +34,7 @@ class KittiLabels:
     boxes: Boxes  # distances are ranges to the centres of the 3D boxes
     truncation: np.ndarray  # (N,) levels 0 to 2
     occlusion: np.ndarray  # (N,) levels 0 to 2; 3 is unknown
+    cuboids: np.ndarray | None = None  # (N, 7) the centre's x y z; height, width and length; and the angle `alpha`
 
 
 def is_kitti(path: Path) -> bool:
@@ -59,7 +60,7 @@ def read_kitti(path: Path, length: int | None = None) -> KittiLabels:
         values[:, 0] + 1, values[:, 1], values[:, 6:10],
         scores=scores, classes=values[:, 2], visibility=visibility, distances=distances,
     )  # fmt: skip
-    return KittiLabels(boxes, values[:, 3], values[:, 4])
+    return KittiLabels(boxes, values[:, 3], values[:, 4], np.hstack([centres, values[:, 10:13], values[:, 5:6]]))
 
 
 def read_kitti_detections(folder: Path, sequence: str) -> Boxes:
@@ -74,6 +75,12 @@ def read_kitti_detections(folder: Path, sequence: str) -> Boxes:
         ids, classes = np.full(len(values), -1), np.full(len(values), CLASSES[name.lower()])
         parts.append(Boxes.of(values[:, 0] + 1, ids, values[:, 1:5], scores=values[:, 5], classes=classes))
     return Boxes.join(parts)
+
+
+def size_from(boxes: Boxes) -> tuple[int, int]:
+    """The images' width and height. Labels are clipped to the last pixel, so the outermost ones give them."""
+    width, height = np.maximum(boxes.bboxes[:, 2:].max(0, initial=0) + 1, SMALLEST_IMAGE).astype(int).tolist()
+    return width, height
 
 
 def read_intrinsics(path: Path) -> np.ndarray:

@@ -13,5 +13,6 @@ FAST_GEARS = [(768, 0.15)]  # of `diffusiontrack-fast`, as in its config
 NETWORKS: dict[str, tuple[Path, str | None]] = {
     "diffusiontrack": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),
     "diffusiontrack-fast": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-fast.py", "diffusiontrack"),
-    "distsynth": (CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py", "distsynth"),
+    "distsynth": (CONFIGS / "distsynth/distsynth_boxes_cpu_kitti.py", "distsynth-boxes"),
+    "distsynth-pixels": (CONFIGS / "distsynth/distsynth_pixels_cpu_kitti.py", "distsynth-pixels"),
 }

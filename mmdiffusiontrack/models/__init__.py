@@ -9,6 +9,7 @@ from mmdiffusiontrack.models.detectors.hub_detr import HubDETR
 from mmdiffusiontrack.models.distance.distsynth import DistSynth
 from mmdiffusiontrack.models.distance.geometry import BoxGeometry
 from mmdiffusiontrack.models.distance.heads import CorrectionHead, DistanceHead
+from mmdiffusiontrack.models.distance.pinhole_distsynth import PinholeDistSynth
 from mmdiffusiontrack.models.embedder import Embedder
 from mmdiffusiontrack.models.layers.fusion import SpatialTemporalFusion
 from mmdiffusiontrack.models.losses.pair_losses import FusedFocalLoss, GIoU3DLoss, PairQualityLoss

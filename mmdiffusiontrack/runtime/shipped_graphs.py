@@ -1,4 +1,4 @@
-"""The shipped networks as ONNX. Their backbones are too large to ship, so their graphs come without any weights."""
+"""The shipped networks as ONNX. Their graphs come without weights, as some backbones are too large to ship."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,8 @@ from mmdiffusiontrack.io.shipped import WEIGHTS
 from mmdiffusiontrack.runtime.cache import cached_folder
 from mmdiffusiontrack.runtime.export_folders import read_export, write_export
 
-KINDS = {"diffusiontrack": "DiffusionTrack", "distsynth": "DistSynth"}
+# By the name of the weights.
+KINDS = {"diffusiontrack": "DiffusionTrack", "distsynth-boxes": "DistSynth", "distsynth-pixels": "DistSynth"}
 HOLLOW = WEIGHTS / "graphs"
 RECIPE = 1  # raise it when the same files would give other graphs
 
@@ -18,7 +19,7 @@ def shipped_graphs(name: str, device: str) -> Path:
     """An exported folder in the user's cache, filled on first use. On a CPU, a backbone that can is in int8."""
     hollow, weights_file = HOLLOW / name, WEIGHTS / f"{name}.safetensors"
     graphs, facts = read_export(hollow, KINDS[name])
-    backbone = facts.pop("backbone")
+    backbone = facts.pop("backbone", {"repository": None, "int8": False})
     is_float = backbone["int8"] and device != "cpu"
 
     def fill(folder: Path) -> None:
@@ -29,8 +30,10 @@ def shipped_graphs(name: str, device: str) -> Path:
         from mmdiffusiontrack.runtime.graph_edits import filled, folded, joined_encoder
         from mmdiffusiontrack.runtime.quantisation import quantised
 
-        print(f"Preparing {name}, once, with the backbone of {backbone['repository']}.", file=sys.stderr)
-        frozen = load_file(hub_file(backbone["repository"]))
+        frozen = {}
+        if backbone["repository"]:
+            print(f"Preparing {name}, once, with the backbone of {backbone['repository']}.", file=sys.stderr)
+            frozen = load_file(hub_file(backbone["repository"]))
         weights = {f"backbone.{key.removeprefix(backbone['prefix'])}": values for key, values in frozen.items()}
         weights |= load_file(weights_file)
         models = {part: filled(onnx.load(path), weights) for part, path in graphs.items()}

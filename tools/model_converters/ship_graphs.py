@@ -9,13 +9,14 @@ from mmdiffusiontrack.runtime.shipped_graphs import HOLLOW, KINDS
 
 def main() -> None:
     for name in KINDS:
-        config = configs.load_config(NETWORKS[name][0])
+        config = configs.load_config(next(path for path, weights in NETWORKS.values() if weights == name))
         network = configs.build_model(config, name, "cpu")
         kind, graphs, facts = trace_model(network, config, hollow=True)
-        frozen = network.backbone
-        origin = {"repository": frozen.repository, "prefix": frozen.prefix, "int8": getattr(frozen, "int8", False)}
+        if frozen := getattr(network, "backbone", None):
+            origin = {"repository": frozen.repository, "prefix": frozen.prefix}
+            facts["backbone"] = origin | {"int8": getattr(frozen, "int8", False)}
         files = {part: graph.SerializeToString() for part, graph in graphs.items()}
-        write_export(HOLLOW / name, kind, files, facts | {"backbone": origin})
+        write_export(HOLLOW / name, kind, files, facts)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import argparse
 import time
+from functools import partial
+from itertools import product
 from typing import Any
 
 from mmdiffusiontrack import create_distance_estimator
@@ -13,9 +15,8 @@ import numpy as np
 import torch
 from mmdet.structures import DetDataSample, TrackDataSample
 from mmengine import init_default_scope
-from mmengine.structures import InstanceData
 
-from mmdiffusiontrack.io.images import letterbox
+from mmdiffusiontrack.cues.distance_models import SHIPPED
 from mmdiffusiontrack.io.shipped import CONFIGS, NETWORKS
 from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime.fast_copies import has_native_bfloat16
@@ -80,27 +81,15 @@ def precision(args: argparse.Namespace) -> None:
         report(f"`diffusiontrack-fast` on torch in {name}: HOTA {hota:.2f}", time.perf_counter() - start)
 
 
-@torch.no_grad()
 def distance(args: argparse.Namespace) -> None:
-    """DistSynth on a stream, beside the same model on whole clips"""
-    config = configs.load_config(NETWORKS["distsynth"][0], {"model.cache_features": False})
-    model = configs.build_model(config, "distsynth", args.device)
+    """DistSynth, by the number of boxes"""
     image = np.random.default_rng(0).integers(0, 256, (375, 1242, 3), np.uint8)
-    boxes = torch.tensor([[100.0 * index, 150, 100 * index + 60, 200] for index in range(10)])
-
-    def whole_clip() -> None:
-        canvas, scale = letterbox(image, config.size, divisor=32)
-        facts = {"scale_factor": scale, "ori_shape": image.shape[:2], "intrinsics": np.diag([720, 720, 1])}
-        found = InstanceData(bboxes=boxes * scale[0], labels=torch.zeros(len(boxes), dtype=torch.long))
-        frames = [DetDataSample(metainfo=facts, gt_instances=found) for _ in range(model.num_frames)]
-        clip = torch.from_numpy(canvas).permute(2, 0, 1).expand(len(frames), -1, -1, -1)
-        model.test_step({"inputs": [clip], "data_samples": [TrackDataSample(video_data_samples=frames)]})
-
-    clipwise = seconds(whole_clip, 5)
-    for engine, device in (("torch", args.device), ("onnxruntime", "cpu")):
-        update: Any = create_distance_estimator(field_of_view=80, fps=10, device=device, engine=engine).update
-        streamed = seconds(lambda update=update: update(image, boxes, "car"), 20)  # type: ignore[misc]
-        report(f"`distsynth` on {engine}, a frame", streamed, "whole clips", clipwise)
+    for name, (engine, device) in product(SHIPPED, (("onnxruntime", "cpu"), ("torch", args.device))):
+        estimator = create_distance_estimator(name, field_of_view=80, fps=10, device=device, engine=engine)
+        for count in (6, 40):
+            boxes = np.array([[30.0 * index, 150, 30 * index + 60, 200] for index in range(count)])
+            taken = seconds(partial(estimator.update, image, boxes, "car"), 20)
+            report(f"`{name}` on {engine}, a frame of {count} boxes", taken)
 
 
 def tools(args: argparse.Namespace) -> None:

@@ -8,6 +8,7 @@ import torch
 
 from mmdiffusiontrack.models.backbones.hub_backbone import HubBackbone
 from mmdiffusiontrack.models.distance.distsynth import DistSynth
+from mmdiffusiontrack.models.distance.pinhole_distsynth import PinholeDistSynth
 from mmdiffusiontrack.runtime.tracing import to_onnx
 
 
@@ -37,3 +38,15 @@ def trace_distsynth(model: DistSynth, hollow: bool = False) -> dict[str, Any]:
         example |= encoded
         axes |= {name: {2: f"{name}_height", 3: f"{name}_width"} for name in encoded}
     return graphs | {"estimator": trace(DistSynth.estimate_boxes, model, example, ["distances_and_deviations"], axes)}
+
+
+def trace_pinhole_distsynth(model: PinholeDistSynth, hollow: bool = False) -> dict[str, Any]:
+    """The `estimator`, for any number of boxes."""
+    model, boxes = copy.deepcopy(model).cpu(), torch.tensor([10.0, 20, 40, 80]).repeat(9, 1)
+    example = {"boxes": boxes, "labels": torch.zeros(len(boxes), dtype=torch.long), "scores": torch.ones(len(boxes))}
+    example |= {"covers": torch.zeros(len(boxes)), "intrinsics": 100 * torch.eye(3), "size": torch.ones(2)}
+    if model.reader is not None:
+        example["crops"] = torch.zeros(len(boxes), model.reader.size, model.reader.size, 3, dtype=torch.uint8)
+    axes = {name: {0: "N"} for name, values in example.items() if len(values) == len(boxes)}
+    outputs = ["distances_deviations_and_heights"]
+    return {"estimator": to_onnx(PinholeDistSynth.estimate_boxes, model, example, outputs, axes, hollow)}

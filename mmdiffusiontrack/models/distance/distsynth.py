@@ -25,17 +25,19 @@ CENTRE_SPREAD = 2.0  # input pixels
 MIN_METRES = 0.1
 
 
-def centre_map(boxes: Tensor, height: int, width: int) -> Tensor:
-    """(height, width), with a Gaussian dot of peak 1 at the centre of each of `boxes` (N, 4) that is in view."""
-    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).floor().long()
+def centre_maps(boxes: Sequence[Tensor], height: int, width: int) -> Tensor:
+    """(B, 1, height, width), with a Gaussian dot of peak 1 at the centre of each image's `boxes` (N, 4) in view."""
+    images = torch.cat([torch.full_like(found[:, 0], index, dtype=torch.long) for index, found in enumerate(boxes)])
+    centres = torch.cat(list(boxes)).unflatten(1, (2, 2)).mean(1).floor().long()
     in_view = (centres[:, 0] >= 0) & (centres[:, 1] >= 0) & (centres[:, 0] < width) & (centres[:, 1] < height)
-    centres = centres * in_view[:, None]
-    steps = torch.arange(13, device=boxes.device)
+    columns, rows = (centres * in_view[:, None]).unbind(1)
+    steps = torch.arange(13, device=centres.device)
     dot = torch.exp(-((steps[:, None] - 6) ** 2 + (steps - 6) ** 2) / CENTRE_SPREAD**2)
-    cells = (centres[:, 1, None, None] + steps[:, None]) * (width + 12) + centres[:, 0, None, None] + steps
-    padded = dot.new_zeros((height + 12) * (width + 12))
+    cells = ((images * (height + 12) + rows)[:, None, None] + steps[:, None]) * (width + 12)
+    cells = cells + columns[:, None, None] + steps
+    padded = dot.new_zeros(len(boxes) * (height + 12) * (width + 12))
     padded.scatter_reduce_(0, cells.flatten(), (dot * in_view[:, None, None]).flatten(), "amax")
-    return padded.view(height + 12, width + 12)[6:-6, 6:-6]
+    return padded.view(len(boxes), 1, height + 12, width + 12)[..., 6:-6, 6:-6]
 
 
 @MODELS.register_module()
@@ -103,20 +105,12 @@ class DistSynth(BaseModel):
         boxes = [frame.gt_instances for frame in last]
         features = None
         if self.backbone is not None:
-            memories = []
-            for index, images in enumerate(inputs.unbind(1)):
-                frames = [clip[index] for clip in data_samples]
-                maps = self.encode(images, [frame.gt_instances.bboxes for frame in frames], frames)
-                memories.append(self.neck.remember(maps[-1]))
-            features = self.neck(maps, memories)
+            frames = [clip[index] for clip in data_samples for index in range(len(clip))]
+            marked = [frame.gt_instances.bboxes for frame in frames]
+            features = self.clip_features(inputs.flatten(0, 1), marked, inputs.shape[1], frames)
         outputs = self.estimate(features, [found.bboxes for found in boxes], self.geometry and _as_seen(boxes, last))
         if mode == "loss":
-            distances = torch.cat([found.distances for found in boxes])
-            known = distances > 0
-            means, log_variances = outputs[known].unbind(1)
-            errors = means - (distances[known] if self.geometry is None else distances[known].log())
-            count = mean_over_ranks(known.sum())
-            return {"loss_distance": (log_variances + errors**2 / log_variances.exp()).sum() / (2 * count)}
+            return {"loss_distance": self.loss(outputs, torch.cat([found.distances for found in boxes]))}
         if mode == "predict":
             for frame, part in zip(last, outputs.split([len(found) for found in boxes]), strict=True):
                 distances, deviations = self.in_metres(part)
@@ -124,10 +118,25 @@ class DistSynth(BaseModel):
             return last
         return outputs
 
+    def loss(self, outputs: Tensor, distances: Tensor) -> Tensor:
+        """The Gaussian's negative log likelihood, over those of the true `distances` (N,) that are known."""
+        known = distances > 0
+        means, log_variances = outputs[known].unbind(1)
+        errors = means - (distances[known] if self.geometry is None else distances[known].log())
+        return (log_variances + errors**2 / log_variances.exp()).sum() / (2 * mean_over_ranks(known.sum()))
+
+    def clip_features(
+        self, images: Tensor, boxes: list[Tensor], length: int, frames: Sequence[DetDataSample] = ()
+    ) -> Tensor:
+        """The neck's output for each clip's last frame. `images` (B * length, 3, H, W) holds clip after clip."""
+        maps = self.encode(images, boxes, frames)
+        memories = self.neck.remember(maps[-1]).unflatten(0, (-1, length)).unbind(1)
+        return self.neck([level[length - 1 :: length] for level in maps], memories)
+
     def encode(self, images: Tensor, boxes: list[Tensor], frames: Sequence[DetDataSample] = ()) -> list[Tensor]:
         """The backbone's maps of `images` (B, 3, H, W), with the centres of each one's `boxes` marked."""
         assert self.backbone is not None
-        centres = torch.stack([centre_map(found, *images.shape[2:]) for found in boxes])[:, None]
+        centres = centre_maps(boxes, *images.shape[2:])
         if self._first_conv:
             with self._first_conv[0].register_forward_hook(
                 lambda conv, _, output: output + self.centre_convs[0](centres)
