@@ -76,25 +76,42 @@ def hota(results: list[tuple[Clip, Boxes]]) -> float:
     return score(scored, ("HOTA",)).combined["HOTA"]
 
 
+class Remembering:
+    """An encoder that sees each canvas once, as it is most of the work and the same under all settings."""
+
+    def __init__(self, encoder, memory: dict) -> None:
+        self.encoder, self.memory = encoder, memory
+
+    def __call__(self, canvas: np.ndarray, one_thread: bool = False):
+        if (key := hash(canvas.tobytes())) not in self.memory:
+            self.memory[key] = self.encoder(canvas, one_thread=one_thread)
+        return self.memory[key]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", default="diffusiontrack", help="a name, an exported folder or a config")
+    parser.add_argument(
+        "runs", type=json.loads, nargs="*", default=[{}],
+        help="options of create_tracker as JSON, for one set of weights. With fps, the videos are thinned to that rate",
+    )  # fmt: skip
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--sets", nargs="+", default=["seen", "unseen", "cars"], choices=list(SETS))
-    parser.add_argument("--fps", type=float, help="thin the videos to this rate")
-    parser.add_argument("--options", type=json.loads, nargs="+", default=[{}], help="of create_tracker, as JSON")
-    args = parser.parse_args()
-    for options in args.options:
-        for name in args.sets:
-            kind = "car" if name == "cars" else "person"
-            tracker, clips = create_tracker(args.model, **options), list(clips_of(args.data, name))
-            number = [kind_of(known) for known in tracker.class_names].index(kind) + 1
-            cells, results = [], []
-            for whole in clips:
-                own = [(clip, tracked(tracker, clip)) for clip in thinned(whole, args.fps or whole.fps)]
-                results += (own := [(clip, found[found.classes == number]) for clip, found in own])
-                cells.append(f"{whole.name} {hota(own):.1f}")
-            print(f"{options} {name}: {hota(results):.2f}  ({', '.join(cells)})", flush=True)
+    args, memory = parser.parse_args(), {}
+    trackers = [create_tracker(**{"model": "diffusiontrack"} | options) for options in args.runs]
+    for detector in (tracker.detector for tracker in trackers if hasattr(tracker.detector, "encoder")):
+        detector.encoder = Remembering(detector.encoder, memory)
+    for name in args.sets:
+        results = [[] for _ in trackers]
+        for whole in clips_of(args.data, name):
+            memory.clear()
+            for options, tracker, own in zip(args.runs, trackers, results, strict=True):
+                number = [*map(kind_of, tracker.class_names)].index(kind_of("car" if name == "cars" else "person")) + 1
+                clips = thinned(whole, options.get("fps", whole.fps))
+                found = [(clip, tracked(tracker, clip)) for clip in clips]
+                own += (found := [(clip, boxes[boxes.classes == number]) for clip, boxes in found])
+                print(f"  {whole.name} {options}: {hota(found):.1f}", flush=True)
+        for options, own in zip(args.runs, results, strict=True):
+            print(f"{name} {options}: {hota(own):.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ Prints a table of HOTA over three inference seeds for each, and plots them. Fini
 import argparse
 import json
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -37,9 +37,9 @@ from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
 CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_paper_track.py"
 WEIGHTS = "diffusiontrack-paper"
-SEEDS, TUNING_STEPS = 3, 400
+SEEDS, TUNING_STEPS = 3, 200
 STRIDE = 3  # every third frame, which is quicker, and moves objects far enough for the priors to matter
-BOXES, STEPS, SHAKES = (25, 50, 100, 200), (1, 2, 4), (0, 0.02, 0.05)
+BOXES, STEPS, SHAKES = (25, 50, 100), (1, 2, 4), (0, 0.02, 0.05)
 # Each study's lines, and for each point of a line what differs from the config.
 STUDIES = {
     "Share of priors": {"": {f"{s:.0%}": {"proposer": {"prior_share": s}} for s in (0, 0.25, 0.5, 0.75, 1)}},
@@ -73,6 +73,12 @@ def shaken(boxes: torch.Tensor, share: float, canvas: torch.Tensor, generator: t
     return boxes.lerp(noise.view(boxes.shape).to(boxes), share)
 
 
+@cache
+def loaded(weights: str | Path) -> tuple:
+    config = configs.load_config(CONFIG)
+    return config, configs.build_model(config, weights, "cpu")
+
+
 class Study:
     """Scores one run. The backbone and neck are the same in all, so each frame is encoded once."""
 
@@ -81,8 +87,7 @@ class Study:
 
     @cached_property
     def videos(self) -> list:
-        config = configs.load_config(CONFIG)
-        model, videos = configs.build_model(config, WEIGHTS, "cpu"), []
+        (config, model), videos = loaded(WEIGHTS), []
         for sequence in find_sequences(self.data / "MOT17/val_half_frames"):
             frames = []
             for number, path in enumerate(sequence.images[::STRIDE]):
@@ -116,9 +121,9 @@ class Study:
     @torch.no_grad()
     def __call__(self, key: str) -> tuple[str, float]:
         changes, seed = json.loads(key)
-        config, share, tuned = configs.load_config(CONFIG), changes.get("shake", 0), changes.get("tuned")
-        head = configs.build_model(config, self.checkpoint(tuned) if tuned else WEIGHTS, "cpu").track_head
-        head = inference_copy(head, self.dtype)
+        share, tuned = changes.get("shake", 0), changes.get("tuned")
+        config, model = loaded(self.checkpoint(tuned) if tuned else WEIGHTS)
+        head = inference_copy(model.track_head, self.dtype)
         kind = {"type": f"mmdiffusiontrack.{tuned}"} if tuned else {}
         head.proposer = TASK_UTILS.build({**config.model.track_head.proposer, **changes.get("proposer", {}), **kind})
         tracker = MODELS.build({**config.model.tracker, **changes.get("tracker", {}), "seed": seed})
@@ -147,7 +152,7 @@ class Study:
 
 def key_of(changes: dict, seed: int) -> str:
     """The same for runs that differ only by settings that are the config's anyway."""
-    usual = {"prior_share": 0.75, "padding": "upright", "perturbation": "logarithmic", "num_proposals": 32}
+    usual = {"prior_share": 0.75, "padding": "gaussian", "perturbation": "logarithmic", "num_proposals": 100}
     usual |= {"num_steps": 1}
     changes = {
         name: {k: v for k, v in value.items() if usual.get(k) != v} if isinstance(value, dict) else value

@@ -76,7 +76,7 @@ def flow_batch(scenes):
 @pytest.mark.parametrize(
     ("config", "options", "weights", "batch"),
     [
-        (*NETWORKS["diffusiontrack"][:1], {}, "diffusiontrack", diffusion_batch),
+        (*NETWORKS["diffusiontrack"][:1], {}, NETWORKS["diffusiontrack"][1], diffusion_batch),
         (CONFIGS / "_base_/paper.py", NARROW_PAPER, None, diffusion_batch),
         (CONFIGS / "distsynth/distsynth_r18_cpu_kitti.py", {}, "distsynth", distance_batch),
         (CONFIGS / "trackflow/trackflow_open.py", {}, None, flow_batch),

@@ -7,6 +7,7 @@ from conftest import walkers
 from mmdiffusiontrack import InputError, create_tracker
 from mmdiffusiontrack.cues.colours import colour_embeddings
 from mmdiffusiontrack.detectors.diffusion import DiffusionDetector
+from mmdiffusiontrack.detectors.gears import as_gears, suitable
 from mmdiffusiontrack.trackers.boxes import pairwise_iou
 
 IMAGE = np.zeros((800, 800, 3), np.uint8)
@@ -91,7 +92,7 @@ def test_wrong_settings_are_named():
             scripted(**settings)
 
 
-GEARS = [(200, 0.0), (400, 0.09)]
+GEARS = [(200, 0.0), (400, 0.1)]
 
 
 @pytest.mark.parametrize(("side", "canvas", "detected"), [(200, 150, 12), (60, 300, 4)])
@@ -105,6 +106,10 @@ def test_small_objects_get_more_pixels_and_fewer_detections(side, canvas, detect
     assert counts[4:] == [1] * 8  # the frames in between are predicted
 
 
+def test_a_small_frame_is_not_surveyed_at_many_times_its_size():
+    assert suitable(as_gears(GEARS), IMAGE[:100, :100]) == [GEARS[0]] and suitable(as_gears(GEARS), IMAGE) == GEARS
+
+
 def test_a_size_or_a_stride_of_the_users_overrides_the_gears():
     assert not scripted(gears=GEARS, detect_every=1).detector.may_skip
     detector = DiffusionDetector(Script(), Script(), (400, 400), {}, dict(gears=GEARS)).resized(640)
@@ -113,14 +118,14 @@ def test_a_size_or_a_stride_of_the_users_overrides_the_gears():
         scripted(gears=[768])
 
 
-@pytest.mark.parametrize(("links", "left_id"), [(True, 2), (False, 1)])
-def test_the_heads_links_follow_two_objects_that_swap_places(links, left_id):
-    tracker, boxes = scripted(links=links), np.array([[100, 100, 140, 200], [115, 100, 155, 200]], np.float32)
-    script = tracker.detector.encoder
-    script.show(2 * boxes)
-    for index in range(9):
-        order = [1, 0] if index == 8 else [0, 1]
-        outputs = np.stack([boxes[order], boxes], 1), np.full((2, 2, 1), 0.9), np.ones(2), np.eye(2)[order]
-        script.denoise = lambda _, outputs=outputs: outputs
-        tracks = tracker.update(frame=IMAGE, time=index / 5)
-    assert tracks.ids[tracks.bboxes[:, 0].argmin()] == left_id
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_the_head_decides_a_link_that_the_boxes_leave_open(order):
+    side_by_side = np.array([[100, 100, 140, 200], [120, 100, 160, 200]], np.float32)
+    one_above_the_other = np.array([[110, 80, 150, 180], [110, 120, 150, 220]], np.float32)
+    tracker = scripted()
+    for index, (boxes, owners) in enumerate([(side_by_side, [0, 1])] * 3 + [(one_above_the_other, order)]):
+        outputs = np.stack([side_by_side[owners], boxes], 1), np.full((2, 2, 1), 0.9), np.ones(2), np.eye(2)[owners]
+        tracker.detector.encoder.show(2 * boxes)
+        tracker.detector.encoder.denoise = lambda _, outputs=outputs: outputs
+        tracks = tracker.update(frame=IMAGE, time=index)
+    assert (tracks.ids[tracks.bboxes[:, 1].argsort()] - 1).tolist() == order

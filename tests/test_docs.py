@@ -66,13 +66,15 @@ def desk(tmp_path_factory):
 def guide(desk):
     """What the guide's commands print, from a video to a trained model. Here, that trains for two steps."""
     save_scene(desk / "pets.mp4", desk / "pets.txt", classes=2, length=4, size=(320, 96))
-    (desk / "pets.py").write_text(blocks(GUIDE, "python")[0].replace("3000", "2"))
-    lines = "".join(blocks(GUIDE, "bash")).replace("3000", "2").replace("gt.txt", "pets.txt").splitlines()
+    (desk / "pets.py").write_text(blocks(GUIDE, "python")[0].replace("1000", "2"))
+    lines = "".join(blocks(GUIDE, "bash")).replace("1000", "2").replace("gt.txt", "pets.txt").splitlines()
     return "".join(run(line, desk) for line in lines)
 
 
 def test_the_guide_from_a_video_to_a_trained_model(desk, guide):
     assert "pets cat: HOTA" in guide and "pets dog: HOTA" in guide and (desk / "results/pets.mp4").is_file()
+    assert guide[: guide.index("Iter(")].count("\n") < 25
+    assert all(any((desk / "work_dirs/pets").rglob(name)) for name in ("best_mot_HOTA_iter_2.pth", "events.out.*"))
     run("python tools/draw_denoising.py data/own/pets/img1/000001.jpg data/own/pets/img1/000002.jpg", desk)
     assert cv2.imread(desk / "denoising.png").shape == (2 * 124, 3 * 404, 3)
 
@@ -88,7 +90,7 @@ def test_commands_examples_and_links(page, desk, request):
         if line.startswith("mmdiffusiontrack"):
             if "pets" in line:
                 request.getfixturevalue("guide")
-            assert run(line.replace("3000", "2"), desk)
+            assert run(line.replace("1000", "2"), desk)
         for path in re.findall(r"(?<= )(?:tools|configs)/\S+|^tools/\S+", line):  # these need whole data sets
             assert (ROOT / path).is_file()
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

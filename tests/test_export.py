@@ -104,7 +104,8 @@ def test_the_shipped_graphs_describe_their_configs(name, tmp_path):
     cli("export", name, "--out", tmp_path)
     config, facts = configs.load_config(NETWORKS[name][0]), json.loads((tmp_path / "model.json").read_text())["facts"]
     assert tuple(facts["size"]) == configs.canvas_size(configs.test_pipeline(config))
-    assert facts["tracker"] | dict(type=config.model.tracker.type) == config.model.tracker
+    assert facts["tracker"] | dict(type=config.model.tracker.type) == json.loads(json.dumps(config.model.tracker))
+    assert facts["classes"] == config.classes
 
 
 def test_the_cache_keeps_only_the_current_export(tmp_path, monkeypatch):
@@ -128,7 +129,9 @@ def test_looking_ahead_in_a_file_changes_nothing(tiny, scenes):
 
 @torch.no_grad()
 def test_the_int8_backbone_stays_near_its_floats():
-    model = configs.build_model(configs.load_config(NETWORKS["diffusiontrack"][0]), "diffusiontrack", "cpu")
+    model = configs.build_model(
+        configs.load_config(NETWORKS["diffusiontrack"][0]), NETWORKS["diffusiontrack"][1], "cpu"
+    )
     images = normalised(model.data_preprocessor, torch.from_numpy(letterbox(IMAGES[0], (320, 192))[0]))
     for rounded, exact in zip(model.backbone(images), model.backbone.network(images), strict=True):
         assert 0.9 < torch.cosine_similarity(rounded.flatten(), exact.flatten(), 0) < 1

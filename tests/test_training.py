@@ -13,6 +13,8 @@ from mmdiffusiontrack.apis import runs
 from mmdiffusiontrack.datasets import MOTVideoDataset
 from mmdiffusiontrack.datasets.scenes import Scene
 from mmdiffusiontrack.io.checkpoints import read_checkpoint
+from mmdiffusiontrack.io.shipped import NETWORKS
+from mmdiffusiontrack.registry import MODELS
 from mmdiffusiontrack.runtime import configs
 
 EMA = [dict(type="EMAHook", momentum=0.1, priority=49)]
@@ -57,6 +59,22 @@ def test_replay_trains_more_steps_than_it_loads(scenes, tmp_path):
     assert (runner.iter, len(runner.train_loop.clips)) == (5, 5 + 1)
     with pytest.raises(InputError, match="frozen"):
         runs.train(tiny_config(scenes, tmp_path / "other", train_cfg=loop))
+
+
+OWN_DATA = ROOT / "configs/diffusiontrack/diffusiontrack_r50_cpu_own-data.py"
+
+
+def test_own_classes_start_from_the_shipped_weights():
+    config, shipped = (
+        configs.load_config(OWN_DATA, {"classes": ["cat", "dog"]}),
+        read_checkpoint(NETWORKS["diffusiontrack"][1]),
+    )
+    model, name = MODELS.build(config.model), "track_head.stages.1.classifier.3.weight"
+    model.init_weights()
+    ours, theirs = model.state_dict(), {name: value.float() for name, value in shipped["state_dict"].items()}
+    torch.testing.assert_close(ours[name], theirs[name].mean(0).expand(2, -1), atol=1e-3, rtol=0)
+    assert all(torch.equal(ours[name].float(), theirs[name]) for name in ours if ".classifier." not in name)
+    assert configs.class_names(config, model) == ["cat", "dog"]
 
 
 def test_the_test_tool_scores_draws_and_keeps_other_files(scenes, trained, tmp_path):

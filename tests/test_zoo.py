@@ -132,19 +132,25 @@ NARROWINGS = {
     "ocsort": NARROW_YOLOX,
 }
 NARROWINGS["sort_"] = SORT_DETECTOR
+SHIPPED = {
+    "pedestrians": "diffusiontrack",
+    "people-vehicles": "diffusiontrack-people-vehicles",
+    "own-data": "diffusiontrack",  # as release 0.1.0 trained it: one class, and no link head
+    "cpu_paper": "diffusiontrack-paper",
+}
 TRACKING = [*ROOT.glob("configs/diffusiontrack/*.py"), *ROOT.glob("configs/*/*_trackflow*.py")]
 
 
 @pytest.mark.parametrize("path", sorted(TRACKING), ids=lambda path: path.stem)
 def test_mmdets_functions_run_each_tracking_config(path, tmp_path):
     options = next((options for word, options in NARROWINGS.items() if word in path.stem), {})
-    is_shipped = "pedestrians" in path.stem
-    config = load_config(path) if is_shipped else small_config(path, tmp_path / "a.py", **options)
-    model = init_track_model(config, "diffusiontrack" if is_shipped else None, device="cpu")
+    weights = next((weights for word, weights in SHIPPED.items() if word in path.stem), None)
+    config = load_config(path) if weights else small_config(path, tmp_path / "a.py", **options)
+    model = init_track_model(config, weights, device="cpu")
     tracks = [inference_mot(model, image, index, 2)[0].pred_track_instances for index, image in enumerate(IMAGES)]
     assert all(found.bboxes.shape == (len(found.instances_id), 4) for found in tracks)
-    if is_shipped:
-        tracker = create_tracker(path, checkpoint="diffusiontrack")
+    if weights:
+        tracker = create_tracker(path, checkpoint=weights)
         expected = [tracker.update(frame=image) for image in IMAGES][1]
-        assert (len(expected) or "two-pass" in path.stem) and tracks[1].instances_id.tolist() == expected.ids.tolist()
+        assert (len(expected) or not model.is_one_pass) and tracks[1].instances_id.tolist() == expected.ids.tolist()
         np.testing.assert_allclose(tracks[1].bboxes, expected.bboxes, atol=0.05)

@@ -3,6 +3,7 @@ _base_ = ["diffusiontrack_r50_cpu_people-vehicles.py"]
 
 data_root = "data/own"
 classes = None  # their names, in the order of their numbers in gt.txt. By default, pedestrians alone
+class_names = None  # taken from the test set
 shares_classes = True  # with the head and the datasets
 validates_on_test_set = True
 

@@ -1,8 +1,8 @@
 # The paper's recipe, small enough for a CPU. Phase 1, stills. As there, the backbone and neck are a trained detector's.
 _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
-max_iters = 1500
-size = (640, 384)  # noise is relative to the canvas, so training and tracking share one
+max_iters = 1000
+size = (512, 288)  # noise is relative to the canvas, so training and tracking share one
 
 model = dict(
     seed_head=None,
@@ -19,11 +19,20 @@ model = dict(
         roi_size=5,
         roi_samples=1,
         finest_scale=52,
-        num_proposals=80,
+        num_proposals=40,
         fusion=dict(dynamic_channels=12),
         proposer=dict(type="mmdiffusiontrack.PaddedProposer"),
     ),
-    tracker=dict(_delete_=True, type="mmdiffusiontrack.DiffusionTracker", num_proposals=100),
+    tracker=dict(
+        _delete_=True,
+        type="mmdiffusiontrack.DiffusionTracker",
+        num_proposals=100,
+        pair_score_thr=0.5,
+        detection_score_thr=0.5,
+        nms_2d_thr=0.55,
+        match_iou_thr=0.3,
+        min_hits=2,
+    ),
 )
 
 train_sets = [
@@ -40,10 +49,10 @@ train_sets = [
     )
     for source in (_base_.train_sets[0], _base_.train_sets[1], _base_.train_sets[3])
 ]
-train_dataloader = dict(batch_size=6, dataset=dict(datasets=train_sets))
+train_dataloader = dict(num_workers=0, dataset=dict(datasets=train_sets))
 _base_.test_dataloader.dataset.pipeline[1].size = size
 
-train_cfg = dict(max_iters=max_iters, batch_size=24, capacity=1500, dropout=0.05)
+train_cfg = dict(max_iters=max_iters, steps_per_load=2, capacity=1500, dropout=0.05)
 optim_wrapper = dict(
     _delete_=True,
     type="OptimWrapper",

@@ -3,7 +3,8 @@ _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 data_root = _base_.data_root
 classes = ["person", "car", "truck", "bus", "motorcycle", "bicycle"]
-max_iters = 8000
+class_names = classes  # of which the test set labels only the first
+max_iters = 6250
 train_size = (416, 352)
 
 model = dict(
@@ -12,10 +13,11 @@ model = dict(
         num_classes=len(classes), num_proposals=48, proposer=dict(rival_share=0.3), matcher=dict(later_weight=0.6)
     ),
     link_head=dict(type="mmdiffusiontrack.LinkHead", channels=_base_.channels),
-    # For ever smaller objects: the size of a frame on the canvas, and the least time between two detections.
-    tracker=dict(gears=[(768, 0.03), (1088, 0.06), (1440, 0.09)]),
+    # For ever smaller objects: the size of a frame on the canvas, and the seconds between two detections.
+    tracker=dict(detection_score=0.25, gears=[(768, 0.03), (1088, 0.06), (1440, 0.13)]),
 )
 
+# DETR completes a source's labels, unless its `store` is None: those show hardly an unlabelled object of our classes.
 videos = dict(type="mmdiffusiontrack.MOTVideoDataset")
 mot17 = dict(
     dataset=dict(
@@ -27,15 +29,19 @@ mot17 = dict(
         class_ids=[1, 2, 7],
     ),
     labelled=["person"],
+    stride=3,
 )
-indoors = dict(mot17, dataset=dict(mot17["dataset"], sequences=["MOT17-09-FRCNN", "MOT17-11-FRCNN"]))
+indoors = dict(
+    mot17, dataset=dict(mot17["dataset"], sequences=["MOT17-09-FRCNN", "MOT17-11-FRCNN"]), store=None, stride=1
+)
 street = dict(mot17, dataset=dict(mot17["dataset"], sequences=["MOT17-13-FRCNN"]))
 pets = dict(
     dataset=dict(videos, data_root=data_root + "MOT15/train", sequences=["PETS09-S2L1"]),
     labelled=["person", "truck"],  # or its parked van, which DETR calls a truck, would be most of that class
-    key_frame_stride=2,
+    stride=6,
+    scale=(768, 576),
 )
-kitti = dict(renamed=dict(van="car"), labelled=["person", "car", "truck"])
+kitti = dict(renamed=dict(van="car"), store=None)
 drives = dict(type="mmdiffusiontrack.KittiVideoDataset")
 labelled_drives = dict(
     kitti, dataset=dict(drives, data_root=data_root + "KITTI/training", sequences=["0000", "0012", "0015", "0017"])
@@ -44,12 +50,15 @@ tracked_drives = dict(
     kitti, dataset=dict(drives, data_root=data_root + "KITTI/testing", labels="permatrack", min_score=0.5)
 )
 stills = dict(videos, ann_file="annotations.json", data_prefix=dict(img_path="images"))
-people = dict(dataset=dict(stills, data_root=data_root + "people", metainfo=dict(classes=["person"])), scale=(640, 448))
+people = dict(  # its stills from VOC and COCO are among `objects`
+    dataset=dict(stills, data_root=data_root + "people", sequences=["inria*"], metainfo=dict(classes=["person"])),
+    scale=(512, 384),
+)
 objects = dict(
     dataset=dict(
         stills, data_root=data_root + "objects", data_prefix=dict(img_path=""), metainfo=dict(classes=classes)
     ),
-    scale=(640, 448),
+    store=None,
 )
 
 view = dict(type="mmdiffusiontrack.ClipAffine", size=train_size, degrees=2, shake=0.01, focus=0.7)
@@ -58,10 +67,9 @@ train_sets = [
         type="RepeatDataset",
         times=times,
         dataset=dict(
-            source,
+            dict(store="detr.json") | source,
             type="mmdiffusiontrack.CompletedDataset",
             data_root=data_root + "model_labels",
-            store="detr.json",
             metainfo=dict(classes=classes),
             pipeline=[
                 dict(type="mmdiffusiontrack.LoadClip"),
@@ -74,16 +82,17 @@ train_sets = [
     )
     for source, times, size, scale in [
         (indoors, 3, (960, 540), (0.25, 1.2)),
-        (street, 3, (1440, 810), (0.6, 1.4)),
-        (pets, 1, (768, 576), (0.5, 1.8)),
+        (street, 9, (1440, 810), (0.6, 1.4)),
+        (pets, 3, (768, 576), (0.5, 1.8)),
         (labelled_drives, 2, (1242, 376), (0.65, 1.5)),
         (tracked_drives, 1, (1242, 376), (0.65, 1.5)),
         (people, 2, (512, 448), (0.4, 1.2)),
         (objects, 1, (512, 448), (0.4, 1.2)),
     ]
 ]
-train_dataloader = dict(batch_size=8, dataset=dict(datasets=train_sets))
+train_dataloader = dict(num_workers=0, dataset=dict(datasets=train_sets))
 _base_.test_dataloader.dataset.metainfo = dict(classes=["person"])
 test_dataloader = _base_.test_dataloader
 
-train_cfg = dict(max_iters=max_iters, batch_size=24, capacity=1000)
+train_cfg = dict(max_iters=max_iters)
+optim_wrapper = dict(optimizer=dict(lr=8e-4))

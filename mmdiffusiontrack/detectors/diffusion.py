@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmdiffusiontrack.detectors.detector import SKIPPED, Detector, suppress
-from mmdiffusiontrack.detectors.gears import SURVEY_SECONDS, SURVEYED_SCORE, Gear, as_gears, gear_for
+from mmdiffusiontrack.detectors.gears import SURVEY_SECONDS, SURVEYED_SCORE, Gear, as_gears, gear_for, suitable
 from mmdiffusiontrack.io.detections import to_numpy
 from mmdiffusiontrack.io.images import letterbox
 from mmdiffusiontrack.io.options import Ranged, ranged
@@ -74,25 +74,26 @@ class DiffusionDetector(Detector):
     def configure(self, names: ClassNames, options: dict[str, Any], may_skip: bool) -> None:
         super().configure(names, options, may_skip)
         self.gears = as_gears(options.pop("gears", ()))
-        self.may_skip = may_skip and any(gear.pause for gear in self.gears)
+        self.may_skip = may_skip and any(gear.period for gear in self.gears)
 
     def reset(self) -> None:
         self._random = np.random.default_rng(self.settings.seed)
         self._previous: Encoded | None = None
         self._gear = self.gears[0] if self.gears else None
-        self._surveyed = self._detected = -np.inf
+        self._surveyed = self._detected = self._planned = -np.inf
 
     def plan(self, image: np.ndarray, time: float) -> Callable[..., Any]:
         if self._gear is None:
             return super().plan(image, time)
-        if self.may_skip and time - self._detected < self._gear.pause:
+        elapsed, self._planned = time - self._planned, time
+        if self.may_skip and time + elapsed / 2 < self._detected + self._gear.period:
             return lambda *_: SKIPPED
         self._detected = time
-        if len(self.gears) > 1 and time - self._surveyed >= SURVEY_SECONDS:
-            closest = self.prepare(image, size=self.gears[-1].canvas(image))
+        if time - self._surveyed >= SURVEY_SECONDS and len(gears := suitable(self.gears, image)) > 1:
+            closest = self.prepare(image, size=gears[-1].canvas(image))
             objects = _distinct(to_numpy(closest.seeds), SURVEYED_SCORE)[:, :4] / np.tile(closest.scale, 2)
-            self._surveyed, self._gear = time, gear_for(self.gears, image, objects)
-            if self._gear == self.gears[-1]:
+            self._surveyed, self._gear = time, gear_for(gears, image, objects)
+            if self._gear == gears[-1]:
                 return lambda *_: closest
         return partial(self.prepare, image, size=self._gear.canvas(image))
 

@@ -41,7 +41,7 @@ def load_detector(
             from mmdiffusiontrack.runtime.shipped_graphs import shipped_graphs
 
             changes = {"gears": FAST_GEARS} if detector == "diffusiontrack-fast" else {}
-            return _from_export(shipped_graphs("diffusiontrack", device), device, size, **changes)
+            return _from_export(shipped_graphs(str(DETECTORS[str(detector)][1]), device), device, size, **changes)
     if is_shipped or path.suffix.lower() == ".py":
         from mmdiffusiontrack.detectors.openmmlab import from_config
         from mmdiffusiontrack.runtime.configs import load_config

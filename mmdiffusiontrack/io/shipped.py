@@ -8,11 +8,12 @@ WEIGHTS = PACKAGE / "weights"
 CONFIGS = PACKAGE / ".mim/configs" if (PACKAGE / ".mim/configs").is_dir() else PACKAGE.parent / "configs"
 
 FLOWS = ("trackflow", "trackflow-open", "trackflow-paper", "trackflow-mot17", "trackflow-dancetrack")
-FAST_GEARS = [(768, 0.15)]  # of `diffusiontrack-fast`, as in its config
+FAST_GEARS = [(768, 0.23)]  # of `diffusiontrack-fast`, as in its config
+_DIFFUSION = "diffusiontrack/diffusiontrack_r50_cpu_people-vehicles"
 # Each network's config, and the name of its weights.
 NETWORKS: dict[str, tuple[Path, str | None]] = {
-    "diffusiontrack": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py", "diffusiontrack"),
-    "diffusiontrack-fast": (CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_pedestrians-fast.py", "diffusiontrack"),
+    "diffusiontrack": (CONFIGS / f"{_DIFFUSION}.py", "diffusiontrack-people-vehicles"),
+    "diffusiontrack-fast": (CONFIGS / f"{_DIFFUSION}-fast.py", "diffusiontrack-people-vehicles"),
     "distsynth": (CONFIGS / "distsynth/distsynth_boxes_cpu_kitti.py", "distsynth-boxes"),
     "distsynth-pixels": (CONFIGS / "distsynth/distsynth_pixels_cpu_kitti.py", "distsynth-pixels"),
 }

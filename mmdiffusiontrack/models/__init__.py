@@ -40,5 +40,7 @@ from mmdiffusiontrack.io.checkpoints import read_checkpoint as _read_checkpoint
 
 # So that mmdet's `init_track_model` opens our weights.
 _CheckpointLoader.register_scheme(
-    [r".*\.safetensors$", "diffusiontrack$"], lambda path, map_location=None, **_: _read_checkpoint(path), force=True
+    [r".*\.safetensors$", r"diffusiontrack(-[a-z-]+)?$"],
+    lambda path, map_location=None, **_: _read_checkpoint(path),
+    force=True,
 )

@@ -78,7 +78,8 @@ def test_pipeline(config: Config) -> list[dict[str, Any]]:
 def class_names(config: Config, model: Any) -> Sequence[str] | None:
     """Those that the config states, or else its checkpoint, or else its kind of data set."""
     dataset = _test_set(config)
-    stated = (dataset.get("metainfo") or {}).get("classes") or getattr(model, "dataset_meta", {}).get("classes")
+    stated = config.get("class_names") or (dataset.get("metainfo") or {}).get("classes")
+    stated = stated or getattr(model, "dataset_meta", {}).get("classes")
     return stated or DATASETS.get(dataset.type).METAINFO.get("classes")
 
 

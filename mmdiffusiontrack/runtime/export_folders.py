@@ -7,7 +7,7 @@ from typing import Any
 from mmdiffusiontrack.errors import InputError
 from mmdiffusiontrack.io.files import read_text, whole_file
 
-FORMAT = 1
+FORMAT = 2  # 1 differs only in what it lacks, such as DiffusionTrack's links and gears
 DESCRIPTION = "model.json"
 
 

@@ -10,7 +10,9 @@ from mmdiffusiontrack.runtime.cache import cached_folder
 from mmdiffusiontrack.runtime.export_folders import read_export, write_export
 
 # By the name of the weights.
-KINDS = {"diffusiontrack": "DiffusionTrack", "distsynth-boxes": "DistSynth", "distsynth-pixels": "DistSynth"}
+KINDS = {"diffusiontrack-people-vehicles": "DiffusionTrack"} | dict.fromkeys(
+    ("distsynth-boxes", "distsynth-pixels"), "DistSynth"
+)
 HOLLOW = WEIGHTS / "graphs"
 RECIPE = 1  # raise it when the same files would give other graphs
 

@@ -136,7 +136,7 @@ class Recogniser:
         distances = 1 - np.array([self.objects[name].direction() for name in names]) @ looks.direction()
         own = max(float(np.median(self._to_itself)), LEAST_DISTANCE)
         alike, usual = np.quantile(self._to_others or [USUAL_DISTANCE], [0.05, 0.5])
-        best, runner_up = np.append(np.sort(distances), np.inf)[:2]
+        best, runner_up = sorted([*distances, np.inf])[:2]
         name = names[distances.argmin()]
         if best < min(OF_ITSELF * own, OF_OTHERS * alike, OF_RUNNER_UP * runner_up) and self._is_free(name, visit):
             return name

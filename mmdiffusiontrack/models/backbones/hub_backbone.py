@@ -127,9 +127,7 @@ class Int8HubBackbone(HubBackbone):
         self.ranges.lerp_(self.ranges.new_tensor(found), len(images) / int(self.measured))
 
     def _graph_content(self) -> bytes:
-        """Making it takes seconds, so that of a trained model is kept in the cache."""
-        if self.training:
-            return self.int8_graph().SerializeToString()
+        """Making it takes seconds, so it is kept in the cache."""
 
         def write(folder: Path) -> None:
             (folder / "int8.onnx").write_bytes(self.int8_graph().SerializeToString())

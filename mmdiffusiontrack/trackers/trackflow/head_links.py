@@ -9,8 +9,8 @@ BEFORE, NOW, SCORE, EMBEDDING = slice(0, 4), slice(4, 8), 8, slice(9, None)
 SAME_IOU = 0.7  # of the later boxes of two pairs that end on one object
 MEMORY_SECONDS = 0.3  # of a track's embedding
 # Log odds for each unit of overlap and of cosine, and the values of those that say nothing.
-MOTION_WEIGHT, EVEN_OVERLAP = 4.0, 0.5
-LOOKS_WEIGHT, EVEN_COSINE = 10.0, 0.7
+MOTION_WEIGHT, EVEN_OVERLAP = 3.0, 0.4
+LOOKS_WEIGHT, EVEN_COSINE = 4.0, 0.4
 
 
 def link_cue(pairs: np.ndarray, scores: np.ndarray, embeddings: np.ndarray, kept: np.ndarray) -> np.ndarray:
