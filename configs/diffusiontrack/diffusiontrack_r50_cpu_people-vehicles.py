@@ -13,8 +13,14 @@ model = dict(
         num_classes=len(classes), num_proposals=48, proposer=dict(rival_share=0.3), matcher=dict(later_weight=0.6)
     ),
     link_head=dict(type="mmdiffusiontrack.LinkHead", channels=_base_.channels),
-    # For ever smaller objects: the size of a frame on the canvas, and the seconds between two detections.
-    tracker=dict(detection_score=0.25, gears=[(768, 0.03), (1088, 0.06), (1440, 0.13)]),
+    tracker=dict(
+        detection_score=0.25,
+        step=0,  # the least noise, so that its seed hardly matters
+        prior_seconds=1.0,
+        coast_seconds=1.0,
+        # For ever smaller objects: the size of a frame on the canvas, and the seconds between two detections.
+        gears=[(768, 0.03), (1088, 0.06), (1440, 0.13)],
+    ),
 )
 
 # DETR completes a source's labels, unless its `store` is None: those show hardly an unlabelled object of our classes.
