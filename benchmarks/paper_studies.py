@@ -1,6 +1,6 @@
 """The DiffusionTrack paper's studies, redone on its recipe at a small size.
 
-Prints a table of HOTA over three inference seeds for each, and plots them. Finished runs are kept in the work folder.
+Prints and plots the HOTA of each, as the mean over inference seeds. Finished runs are kept in the work folder.
 """
 
 import argparse
@@ -37,7 +37,7 @@ from mmdiffusiontrack.runtime.fast_copies import choose_dtype, inference_copy
 
 CONFIG = CONFIGS / "diffusiontrack/diffusiontrack_r50_cpu_paper_track.py"
 WEIGHTS = "diffusiontrack-paper"
-SEEDS, TUNING_STEPS = 3, 200
+TUNING_STEPS = 200
 STRIDE = 3  # every third frame, which is quicker, and moves objects far enough for the priors to matter
 BOXES, STEPS, SHAKES = (25, 50, 100), (1, 2, 4), (0, 0.02, 0.05)
 # Each study's lines, and for each point of a line what differs from the config.
@@ -161,16 +161,16 @@ def key_of(changes: dict, seed: int) -> str:
     return json.dumps([{name: value for name, value in changes.items() if value}, seed])
 
 
-def report(scores: dict[str, float], picture: Path) -> None:
+def report(scores: dict[str, float], seeds: int, picture: Path) -> None:
     figure = Figure((12, 5.5), layout="constrained")
     panels = figure.subplots(2, 3).ravel()
     for index, (title, lines) in enumerate(STUDIES.items()):
         columns = list(next(iter(lines.values())))
         print(f"\n| {title} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
         for name, points in lines.items():
-            found = np.array([[scores[key_of(changes, seed)] for seed in range(SEEDS)] for changes in points.values()])
-            means, deviations = found.mean(1), found.std(1, ddof=1)
-            cells = (f"{mean:.1f} ± {deviation:.1f}" for mean, deviation in zip(means, deviations, strict=True))
+            found = np.array([[scores[key_of(changes, seed)] for seed in range(seeds)] for changes in points.values()])
+            means, deviations = found.mean(1), found.std(1, ddof=min(seeds - 1, 1))
+            cells = map(("{:.1f} ± {:.1f}" if seeds > 1 else "{:.1f}").format, means, deviations)
             print(f"| {name or 'HOTA'} | {' | '.join(cells)} |")
             if index < len(panels):
                 panels[index].errorbar(columns, means, deviations, fmt="o-" if name else "o", capsize=3, label=name)
@@ -185,6 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/studies"))
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=usable_cores())
     args = parser.parse_args()
     args.work_dir.mkdir(parents=True, exist_ok=True)
@@ -195,12 +196,12 @@ def main() -> None:
     log.touch()
     scores = dict(json.loads(line) for line in log.read_text().splitlines())
     points = [changes for lines in STUDIES.values() for line in lines.values() for changes in line.values()]
-    keys = dict.fromkeys(key_of(changes, seed) for seed in range(SEEDS) for changes in points)
+    keys = dict.fromkeys(key_of(changes, seed) for seed in range(args.seeds) for changes in points)
     for key, hota in in_workers(study, [key for key in keys if key not in scores], args.workers):
         scores[key] = hota
         with log.open("a") as file:
             print(json.dumps([key, hota]), file=file)
-    report(scores, args.work_dir / "studies.png")
+    report(scores, args.seeds, args.work_dir / "studies.png")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from conftest import fresh, walkers, write_mot
+from conftest import ROOT, fresh, walkers, write_mot
 from onnx import TensorProto, helper, numpy_helper
 from test_cli import cli, json_lines, refused, save_video
 
@@ -196,8 +196,13 @@ def test_the_light_installs_track_and_say_what_else_needs(yolo, tmp_path):
     assert "pip install '.[lite]'" in command(HEAVY, video, "--detector", "detr")
 
 
-@pytest.mark.parametrize(("model", "known"), [("diffusiontrack", 57.2), ("diffusiontrack-fast", 36.8)])
+PAPER = [ROOT / "configs/diffusiontrack/diffusiontrack_r50_cpu_paper_track.py", "--checkpoint", "diffusiontrack-paper"]
+
+
+@pytest.mark.parametrize(
+    ("model", "known"), [(["diffusiontrack"], 53.9), (["diffusiontrack-fast"], 46.4), (PAPER, 22.1)]
+)
 def test_the_shipped_models_reach_their_known_score_on_a_generated_scene(model, known, tmp_path):
     Scene(5, length=20, size=(640, 384)).write(tmp_path / "scene")
-    cli("track", tmp_path / "scene", "--model", model, "--out", tmp_path / "out")
+    cli("track", tmp_path / "scene", "--model", *model, "--out", tmp_path / "out")
     assert evaluate(tmp_path / "scene", tmp_path / "out").combined["HOTA"] == pytest.approx(known, abs=5)

@@ -1,4 +1,4 @@
-# The shipped `diffusiontrack-fast`: the same weights on a smaller input.
+# The pedestrian model's weights on a smaller input.
 _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 _base_.test_dataloader.dataset.pipeline[1].size = (512, 288)

@@ -1,4 +1,4 @@
-# The shipped weights, tracking the paper's way: two passes a frame, and Algorithm 1.
+# The pedestrian model's weights, tracking the paper's way: two passes a frame, and Algorithm 1.
 _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 model = dict(

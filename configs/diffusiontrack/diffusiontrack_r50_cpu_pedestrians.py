@@ -1,4 +1,4 @@
-# The shipped pedestrian model: a small head on DETR's frozen ResNet-50, trained on a CPU.
+# The pedestrian model, whose weights are named `diffusiontrack`: a small head on DETR's frozen ResNet-50.
 _base_ = ["../_base_/default_runtime.py", "../_base_/seeded_head.py"]
 
 data_root = "data/"
