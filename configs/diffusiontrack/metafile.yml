@@ -8,6 +8,24 @@ Collections:
 Models:
   - Name: diffusiontrack
     In Collection: DiffusionTrack
+    Config: configs/diffusiontrack/diffusiontrack_r50_cpu_people-vehicles.py
+    Weights: mmdiffusiontrack/weights/diffusiontrack-people-vehicles.safetensors
+    Results:
+      - Task: Multiple Object Tracking
+        Dataset: MOT17 val-half, sequences 09 and 11
+        Metrics:
+          HOTA: 55.1
+  - Name: diffusiontrack-fast
+    In Collection: DiffusionTrack
+    Config: configs/diffusiontrack/diffusiontrack_r50_cpu_people-vehicles-fast.py
+    Weights: mmdiffusiontrack/weights/diffusiontrack-people-vehicles.safetensors
+    Results:
+      - Task: Multiple Object Tracking
+        Dataset: MOT17 val-half, sequences 09 and 11
+        Metrics:
+          HOTA: 50.2
+  - Name: diffusiontrack-pedestrians
+    In Collection: DiffusionTrack
     Config: configs/diffusiontrack/diffusiontrack_r50_cpu_pedestrians.py
     Weights: mmdiffusiontrack/weights/diffusiontrack.safetensors
     Results:
@@ -15,16 +33,12 @@ Models:
         Dataset: MOT17 val-half, sequences 09 and 11
         Metrics:
           HOTA: 58.0
-          IDF1: 70.1
-          MOTA: 64.1
-  - Name: diffusiontrack-fast
+  - Name: diffusiontrack-paper
     In Collection: DiffusionTrack
-    Config: configs/diffusiontrack/diffusiontrack_r50_cpu_pedestrians-fast.py
-    Weights: mmdiffusiontrack/weights/diffusiontrack.safetensors
+    Config: configs/diffusiontrack/diffusiontrack_r50_cpu_paper_track.py
+    Weights: mmdiffusiontrack/weights/diffusiontrack-paper.safetensors
     Results:
       - Task: Multiple Object Tracking
         Dataset: MOT17 val-half, sequences 09 and 11
         Metrics:
-          HOTA: 53.9
-          IDF1: 65.0
-          MOTA: 57.1
+          HOTA: 45.0
