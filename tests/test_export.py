@@ -105,7 +105,7 @@ def test_the_shipped_graphs_describe_their_configs(name, tmp_path):
     config, facts = configs.load_config(NETWORKS[name][0]), json.loads((tmp_path / "model.json").read_text())["facts"]
     assert tuple(facts["size"]) == configs.canvas_size(configs.test_pipeline(config))
     assert facts["tracker"] | dict(type=config.model.tracker.type) == json.loads(json.dumps(config.model.tracker))
-    assert facts["classes"] == config.classes
+    assert facts["classes"] == config.class_names
 
 
 def test_the_cache_keeps_only_the_current_export(tmp_path, monkeypatch):

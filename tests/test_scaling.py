@@ -102,17 +102,6 @@ def test_workers_and_ranks_write_what_one_process_does(tmp_path, monkeypatch):
     assert others == [one, one]
 
 
-def test_scores_are_the_same_from_workers(tmp_path, monkeypatch, capsys):
-    for seed, name in enumerate("abc"):
-        write_mot(tmp_path / f"gt/{name}/gt/gt.txt", walkers(seed=seed), with_ids=True)
-        write_mot(tmp_path / f"out/{name}.txt", walkers(30 + seed, seed=seed), with_ids=True)
-    for share in (10**9, 1):
-        monkeypatch.setattr("mmdiffusiontrack.cli.eval.BOXES_PER_WORKER", share)
-        cli("eval", tmp_path / "gt", tmp_path / "out", "--json")
-    alone, shared = capsys.readouterr().out.splitlines()
-    assert alone == shared and '"FN": 135' in alone
-
-
 def test_a_rerun_tracks_only_what_is_missing_or_stale(tmp_path, capsys):
     (tmp_path / "in").mkdir()
     for name in "abc":

@@ -3,7 +3,7 @@ _base_ = ["diffusiontrack_r50_cpu_pedestrians.py"]
 
 data_root = _base_.data_root
 classes = ["person", "car", "truck", "bus", "motorcycle", "bicycle"]
-class_names = classes  # of which the test set labels only the first
+class_names = ["pedestrian", *classes[1:]]  # as reported. The test set labels only the first
 max_iters = 6250
 train_size = (416, 352)
 
