@@ -13,7 +13,7 @@ from pathlib import Path
 # Each part is a function in a module of `timing`.
 MODULES = {
     "boxes": ("commands", "trackers", "wrappers", "lengths", "offline"),
-    "frames": ("media", "models", "videos"),
+    "frames": ("media", "models"),
     "detectors": ("rival", "overhead", "skipping", "appearance"),
     "networks": ("paper", "precision", "distance", "tools"),
 }

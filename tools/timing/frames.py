@@ -23,7 +23,7 @@ from mmdiffusiontrack.io.video import VideoReader, write_video
 from mmdiffusiontrack.structures import Frame
 from mmdiffusiontrack.visualization.drawing import TrackPainter
 from timing.boxes import BotSort
-from timing.measure import command, crowd, in_turns, report, seconds
+from timing.measure import crowd, in_turns, report, seconds
 
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
 
@@ -115,40 +115,9 @@ def _detr_with_botsort() -> Any:
 def models(args: argparse.Namespace) -> None:
     """from image files to tracks, beside DETR with BoT-SORT"""
     images, peer = _images(args), _detr_with_botsort()
-    for name, length in (("diffusiontrack-fast", 70), ("diffusiontrack", 40), ("detr-trackflow", 14)):
+    for name, length in (("diffusiontrack-fast", 200), ("diffusiontrack", 100), ("detr-trackflow", 14)):
         ours, theirs = in_turns(
             partial(_file_to_tracks, create_tracker(name), images[0].parents[1], length),
             lambda: seconds(lambda: peer(images[0]), repeats=7),
         )
         report(f"`{name}`, a frame", ours, "DETR and BoT-SORT", theirs)
-
-
-class _Timed:
-    def __init__(self, graph: Any) -> None:
-        self.graph, self.times = graph, list[float]()
-
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
-        start, outputs = time.perf_counter(), self.graph(*inputs, **options)
-        self.times.append(time.perf_counter() - start)
-        return outputs
-
-
-def videos(args: argparse.Namespace) -> None:
-    """tracking a video, beside the network's own time on its frames"""
-    for size, length in (("360p", 105), ("1080p", 105), ("4K", 45)):
-        path = write_clip(args, size, length)
-        for name in ("diffusiontrack", "diffusiontrack-fast"):
-            tracker: Any = create_tracker(name)
-            ours = _file_to_tracks(tracker, path, length)
-            # The network is timed apart, with nothing else on the cores.
-            detector = tracker.detector
-            graphs = detector.encoder, detector.denoiser = _Timed(detector.encoder), _Timed(detector.denoiser)
-            tracker.reset()
-            for image, _ in VideoReader(path):
-                tracker.update(frame=image)
-            network = sum(float(np.mean(graph.times[5:])) for graph in graphs)
-            report(f"`{name}`, a frame of {size} video", ours, "the network alone", network)
-        if size == "1080p":
-            options = ("--model", name, "--out", args.scratch / "out", "--overwrite")
-            cost = command("mmdiffusiontrack", "track", path, *options)
-            report(f"`track --model {name}`, {length} frames", cost, "the network alone", length * network)
