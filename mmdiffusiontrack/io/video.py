@@ -58,9 +58,10 @@ class VideoReader:
 
         Only `every` n-th frame is converted, or none if that is 0. The others are None.
         """
-        is_stamped = has_stamps(self._container)
+        is_stamped, converter = has_stamps(self._container), av.video.reformatter.VideoReformatter()
         for index, frame in enumerate(chain([self._first], self._rest)):
-            yield upright(frame) if self.every and not index % self.every else None, frame.time if is_stamped else None
+            image = upright(frame, converter) if self.every and not index % self.every else None
+            yield image, frame.time if is_stamped else None
 
     def _decoded(self) -> Iterator[Any]:
         with self._container:
@@ -93,8 +94,10 @@ def pixel_aspect(stream: Any) -> float:
     return ratio if abs(ratio - 1) > 0.01 and 0.25 <= ratio <= 4 else 1.0
 
 
-def upright(frame: Any) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="bgr24"), _quarter_turns(frame)))
+def upright(frame: Any, converter: Any = None) -> np.ndarray:
+    """A `converter` that serves many frames sets FFmpeg's scaler up only once."""
+    bgr = converter.reformat(frame, format="bgr24") if converter else frame
+    return np.ascontiguousarray(np.rot90(bgr.to_ndarray(format="bgr24"), _quarter_turns(frame)))
 
 
 def _quarter_turns(frame: Any) -> int:
