@@ -36,9 +36,13 @@ def create_distance_estimator(
     camera = Camera(intrinsics, field_of_view)
     if model in SHIPPED:
         engine, device = choose_engine("torch" if checkpoint else engine, device)
-        checkpoint = checkpoint or str(NETWORKS[str(model)][1])
-        model = config_for(checkpoint) if engine == "torch" else shipped_graphs(str(checkpoint), device)
-        checkpoint = checkpoint if engine == "torch" else None
+        config_file, weights = NETWORKS[str(model)]
+        if engine != "torch":
+            model = shipped_graphs(str(weights), device)
+        elif checkpoint:
+            model = config_for(checkpoint)
+        else:
+            model, checkpoint = config_file, weights
     if not isinstance(model, dict) and Path(model).suffix != ".py":
         if checkpoint or not is_export(model):
             raise InputError(

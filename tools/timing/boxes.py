@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmdiffusiontrack import create_tracker
-from mmdiffusiontrack.io.mot import read_detections, read_tracks
+from mmdiffusiontrack.io.mot import Boxes, read_detections, read_tracks
 from mmdiffusiontrack.io.sequences import find_sequences
 from timing.measure import Cost, command, crowd, report, seconds, write_crowd
 
@@ -29,13 +29,18 @@ class BotSort:
         return Detections(rows[:, :4].copy(), confidence=rows[:, 4].copy(), class_id=np.zeros(len(rows), int))
 
 
+def rows_by_frame(found: Boxes, count: int) -> list[np.ndarray]:
+    """The detections (N, 5) of each of the first `count` frames."""
+    rows = np.column_stack([found.bboxes, found.scores])
+    return [rows[part] for part in found.slices(np.arange(count) + 1)]
+
+
 def _inputs(args: argparse.Namespace, every: int = 1) -> dict[str, list[list[np.ndarray]]]:
     inputs = {f"{count:,} objects": [list(crowd(count, 30 + 3000 // count))] for count in (10, 100, 1000)}
     for name, folder in SETS.items():
         for path in sorted((args.data / folder).glob("*.txt"))[::every]:
             found = read_detections(path)
-            rows = np.column_stack([found.bboxes, found.scores])
-            inputs.setdefault(name, []).append([rows[part] for part in found.slices(np.arange(found.last_frame) + 1)])
+            inputs.setdefault(name, []).append(rows_by_frame(found, found.last_frame))
     return inputs
 
 

@@ -20,13 +20,13 @@ from mmengine import Config, init_default_scope
 from mmdiffusiontrack.apis.tracking import SequenceRun
 from mmdiffusiontrack.clock import Clock
 from mmdiffusiontrack.io.images import read_image
-from mmdiffusiontrack.io.mot import Boxes, read_detections
+from mmdiffusiontrack.io.mot import read_detections
 from mmdiffusiontrack.io.sequences import find_sequences
 from mmdiffusiontrack.io.sources import find_sources
 from mmdiffusiontrack.io.video import write_video
 from mmdiffusiontrack.runtime.tracing import to_onnx
 from mmdiffusiontrack.structures import Frame
-from timing.boxes import BotSort
+from timing.boxes import BotSort, rows_by_frame
 from timing.frames import write_clip
 from timing.measure import crowd, in_turns, report, seconds
 
@@ -71,10 +71,6 @@ def _yolox_nano(scratch: Path) -> tuple[Path, Path, Path]:
     return config, weights, graph
 
 
-def _rows_by_frame(found: Boxes, count: int) -> list[np.ndarray]:
-    return [np.column_stack([found.bboxes, found.scores])[part] for part in found.slices(np.arange(count) + 1)]
-
-
 def _per_frame(action: Callable[[np.ndarray], Any], images: list[np.ndarray]) -> float:
     start = time.perf_counter()
     for image in images:
@@ -86,7 +82,7 @@ def overhead(args: argparse.Namespace) -> None:
     """a 1080p frame through `update`, beside the detector alone"""
     sequence = find_sequences(args.data / "MOT17/val_half_frames")[-1]
     images = [read_image(path) for path in sequence.images[:FRAMES]]
-    boxes = _rows_by_frame(read_detections(args.data / f"detections/MOT17-val_half/{sequence.name}.txt"), FRAMES)
+    boxes = rows_by_frame(read_detections(args.data / f"detections/MOT17-val_half/{sequence.name}.txt"), FRAMES)
 
     def compare(title: str, tracker: Tracker, alone: Callable[[np.ndarray], Any], count: int = FRAMES) -> None:
         through_update = partial(_per_frame, lambda image: tracker.update(frame=image), images[:count])
@@ -123,7 +119,7 @@ def rival(args: argparse.Namespace) -> None:
     with write_video(path := args.scratch / "square.mp4", sequence.fps or 30) as video:
         for image in sequence.images:
             video.write(read_image(image))
-    boxes = _rows_by_frame(nano, count)
+    boxes = rows_by_frame(nano, count)
     detector: Any = create_tracker(detector=_yolox_nano(args.scratch)[2], device="cpu").detector
 
     def peer() -> float:
